@@ -1,0 +1,49 @@
+"""Learning from several views of the same samples, with missing views and new domains."""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mvda import datasets, kernels, landmarks
+    from mvda.data import Precomputed, Views
+    from mvda.multiview import MVLSVM, LandmarkImputer, LandmarkProjection, PerView
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "MVLSVM",
+    "LandmarkImputer",
+    "LandmarkProjection",
+    "PerView",
+    "Precomputed",
+    "Views",
+    "datasets",
+    "kernels",
+    "landmarks",
+]
+
+# Names load on first use, so that `mvda --help` does not wait for scikit-learn.
+_SUBMODULES = ("adaptation", "datasets", "inspection", "kernels", "landmarks", "plot")
+_HOMES = {
+    "Precomputed": "data",
+    "Views": "data",
+    "read_labels": "data",
+    "read_views": "data",
+    "load": "persistence",
+    "save": "persistence",
+    "adapt": "shift",
+    "shift_report": "shift",
+    "ShiftReport": "shift",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return _import_module(f"mvda.{name}")
+    if name in __all__:
+        return getattr(_import_module(f"mvda.{_HOMES.get(name, 'multiview')}"), name)
+    raise AttributeError(f"module 'mvda' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

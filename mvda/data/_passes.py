@@ -1,0 +1,95 @@
+"""Passes over the rows of a `Views`, in blocks: on threads in memory, on workers with Dask.
+
+The function of a pass only ever sees a small `Views` in memory, so the mathematics is written
+once for both.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from mvda._types import Array
+from mvda.data import _dask
+from mvda.data._views import Views
+from mvda.kernels._blocks import block_rows, row_blocks, threaded
+
+
+def add(left: Any, right: Any) -> Any:
+    """The sum of two results of a pass; tuples, lists and dicts add entry by entry."""
+    if isinstance(left, dict):
+        return {key: add(value, right[key]) for key, value in left.items()}
+    if isinstance(left, tuple | list):
+        return [add(a, b) for a, b in zip(left, right, strict=True)]
+    return left + right
+
+
+def sum_blocks(
+    function: Callable[..., Any],
+    views: Views,
+    *aligned: Any,
+    row_bytes: float,
+    progress: str | None = None,
+) -> Any:
+    """Add up `function(block, *aligned_blocks)` over row blocks, in row order.
+
+    Each of `aligned` has an entry for each row, or is None. `row_bytes` is the function's
+    working memory for a row. `progress` titles a progress bar.
+    """
+    local = partial(_sum_in_memory, function, block_rows(row_bytes))
+    if views._lazy:
+        return _dask.reduce_partitions(partial(local, None), add, views, aligned)
+    return local(progress, views, *aligned)
+
+
+def map_blocks(
+    function: Callable[[Views], Array],
+    views: Views,
+    *,
+    row_bytes: float,
+    progress: str | None = None,
+) -> Array:
+    """Stack `function(block)` over row blocks. The result is lazy if the views are."""
+    local = partial(_map_in_memory, function, block_rows(row_bytes))
+    if views._lazy:
+        return _dask.map_partitions(partial(local, None), views)
+    return local(progress, views)
+
+
+def fetch(views: Views, rows: Array, *aligned: Any) -> tuple[Any, ...]:
+    """A few rows of the views, and of each aligned array, in memory."""
+    taken = [None if values is None else np.asarray(values[rows]) for values in aligned]
+    return views[rows].compute(), *taken
+
+
+def _sum_in_memory(
+    function: Callable[..., Any], size: int, progress: str | None, views: Views, *aligned: Any
+) -> Any:
+    def one(rows: slice) -> Any:
+        return function(views[rows], *(None if x is None else x[rows] for x in aligned))
+
+    blocks = row_blocks(len(views), size)
+    return reduce(add, _shown(threaded(one, blocks), len(blocks), progress))
+
+
+def _map_in_memory(
+    function: Callable[[Views], Array], size: int, progress: str | None, views: Views
+) -> Array:
+    blocks = row_blocks(len(views), size)
+    if len(blocks) == 1:
+        return function(views)
+    template = function(views[:1])
+    out = np.empty((len(views), *template.shape[1:]), template.dtype)
+
+    def fill(rows: slice) -> None:
+        out[rows] = function(views[rows])
+
+    for _ in _shown(threaded(fill, blocks), len(blocks), progress):
+        pass
+    return out
+
+
+def _shown(results: Iterable[Any], total: int, title: str | None) -> Iterable[Any]:
+    return results if title is None else tqdm(results, title, total, unit="block", leave=False)

@@ -1,0 +1,89 @@
+"""A random sample of bounded size, drawn in one pass."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_random_state
+
+from mvda._types import Array, Seed
+from mvda.data._messages import listed
+from mvda.data._passes import sum_blocks
+from mvda.data._views import Views
+
+
+@dataclass
+class Sample:
+    """Rows in random order: the first `size` of each view, and `per_class` of each class in it.
+
+    A row's place depends on its number and the seed alone, so blocks can be sampled apart and
+    added, and the result does not depend on how the rows were split.
+    """
+
+    rows: Array
+    keys: Array
+    observed: Array
+    codes: Array
+    size: int
+    per_class: int
+
+    def __add__(self, other: Self) -> Self:
+        arrays = ("rows", "keys", "observed", "codes")
+        joined = {k: np.concatenate([getattr(self, k), getattr(other, k)]) for k in arrays}
+        return replace(self, **joined)._pruned()
+
+    def _take(self, index: Array) -> Self:
+        arrays = ("rows", "keys", "observed", "codes")
+        return replace(self, **{k: getattr(self, k)[index] for k in arrays})
+
+    def _pruned(self) -> Self:
+        ordered = self._take(np.argsort(self.keys))
+        keep = np.zeros(len(self.rows), bool)
+        for seen in ordered.observed.T:
+            members = np.flatnonzero(seen)
+            keep[members[: self.size]] = True
+            if self.per_class and len(members) > self.size:
+                keep[members[ranks_within(ordered.codes[members]) < self.per_class]] = True
+        return ordered._take(np.flatnonzero(keep))
+
+
+def ranks_within(codes: Array) -> Array:
+    """For each entry, how many earlier ones have the same code."""
+    order = np.argsort(codes, kind="stable")
+    ranks = np.empty(len(codes), int)
+    ranks[order] = np.arange(len(codes)) - np.searchsorted(codes[order], codes[order])
+    return ranks
+
+
+def draw_sample(
+    views: Views,
+    size: int,
+    random_state: Seed,
+    codes: Any = None,
+    per_class: int = 0,
+    weights: Any = None,
+) -> Sample:
+    """Sample the rows of positive weight, and refuse a view that none of them has."""
+    seed = check_random_state(random_state).randint(2**31 - 1)
+    function = partial(_sample_block, size, per_class, seed)
+    row_bytes = 200 + 10 * len(views.names)
+    sample = sum_blocks(function, views, range(len(views)), codes, weights, row_bytes=row_bytes)
+    refuse_empty_views(views.names, sample.observed)
+    return sample
+
+
+def refuse_empty_views(names: tuple[str, ...], observed: Array) -> None:
+    if empty := [name for name, seen in zip(names, observed.T, strict=True) if not seen.any()]:
+        raise ValueError(f"No training sample has the view {listed(empty)}. Drop it.")
+
+
+def _sample_block(
+    size: int, per_class: int, seed: int, views: Views, numbers: range, codes: Any, weights: Any
+) -> Sample:
+    rows = np.arange(numbers.start, numbers.stop)
+    keys = pd.util.hash_array(rows + (seed << 32))
+    codes = np.zeros(len(rows), int) if codes is None else codes
+    observed = views.observed if weights is None else views.observed & (weights > 0)[:, None]
+    return Sample(rows, keys, observed, codes, size, per_class)._pruned()

@@ -1,0 +1,198 @@
+"""What an estimator remembers of its views, and how new data is matched with that."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mvda._types import ViewsLike, ViewSpec
+from mvda.data._messages import listed
+from mvda.data._table import Precomputed, Table, as_table, bare_table, scanned, text_columns
+from mvda.data._views import Views
+
+
+@dataclass
+class ViewSchema:
+    """The shape of one view in training."""
+
+    width: int
+    columns: list[str] | None
+    kind: str
+
+
+Schema = dict[str, ViewSchema]
+
+
+def schema_of(views: Views) -> Schema:
+    return {
+        name: ViewSchema(table.width, _names(table.columns), table.kind)
+        for name, table in views._tables.items()
+    }
+
+
+def is_one_table(X: ViewsLike) -> bool:
+    if isinstance(X, list | tuple):
+        return not any(isinstance(x, Precomputed | pd.Series) or _is_2d(x) for x in X)
+    return not isinstance(X, Views | Mapping)
+
+
+def _is_2d(x: Any) -> bool:
+    return (x.ndim if hasattr(x, "ndim") else np.ndim(x)) >= 2
+
+
+def as_views(X: ViewsLike, spec: ViewSpec = None) -> Views:
+    """Whatever an estimator takes, as a `Views`. `spec` splits a single table."""
+    if isinstance(X, Views):
+        return X
+    if not is_one_table(X):
+        return Views(X)
+    # One table needs no join, so its ids may repeat.
+    whole, ids = as_table("X", bare_table(X))
+    index = pd.RangeIndex(whole.values.shape[0]) if ids is None else ids
+    tables = {name: scanned(name, table, index) for name, table in _split(whole, spec).items()}
+    return Views._of(tables, index, ids is not None)
+
+
+def _split(table: Table, spec: ViewSpec) -> dict[str, Table]:
+    if spec is None:
+        return {"view0": table}
+    if table.kind != "features":
+        raise ValueError("A precomputed matrix is one view: leave views=None.")
+    if isinstance(spec, Mapping):
+        parts = {name: _positions(name, table, list(columns)) for name, columns in spec.items()}
+    else:
+        edges = np.cumsum([0, *_widths(spec, table.width)])
+        parts = {f"view{i}": slice(*edges[i : i + 2]) for i in range(len(edges) - 1)}
+    return {name: _columns(name, table, columns) for name, columns in parts.items()}
+
+
+def _widths(spec: Any, width: int) -> list[int]:
+    if isinstance(spec, Integral):
+        if spec < 1 or width % int(spec):
+            raise ValueError(f"{width} columns do not split into views={spec} equal blocks.")
+        return [width // int(spec)] * int(spec)
+    if not all(isinstance(w, Integral) and w > 0 for w in spec) or sum(spec) != width:
+        raise ValueError(f"views={spec} must be positive widths that add up to {width} columns.")
+    return list(spec)
+
+
+def _positions(name: str, table: Table, columns: list[Any]) -> Any:
+    labels = pd.RangeIndex(table.width) if table.columns is None else table.columns
+    if unknown := [column for column in columns if column not in labels]:
+        raise ValueError(f"View {name!r} asks for columns that X lacks: {listed(unknown)}.")
+    return labels.get_indexer_for(columns)
+
+
+def _columns(name: str, table: Table, positions: Any) -> Table:
+    values = table.values.iloc[:, positions] if table.has_text else table.values[:, positions]
+    columns = None if table.columns is None else table.columns[positions]
+    return replace(table, values=as_table(name, values)[0].values, columns=columns)
+
+
+def _names(columns: pd.Index | None) -> list[str] | None:
+    return None if columns is None else [str(column) for column in columns.tolist()]
+
+
+def refuse_text(views: Views) -> None:
+    for name, table in views._tables.items():
+        if table.has_text:
+            raise ValueError(
+                f"View {name!r} has columns that are not numbers: "
+                f"{listed(text_columns(table.values))}. Encode them first, for example with "
+                f"mvda.PerView({{{name!r}: OneHotEncoder()}})."
+            )
+
+
+def conform(X: ViewsLike, spec: ViewSpec, schema: Schema, owner: str) -> Views:
+    """New data with the views and columns of `schema`, in its order.
+
+    A view that was left out comes back missing for all samples.
+    """
+    if is_one_table(X):
+        views = _conform_one_table(X, spec, schema, owner)
+    else:
+        if isinstance(X, list | tuple) and len(X) != len(schema):
+            raise ValueError(
+                f"X lists {len(X)} views; {owner} was fitted on {len(schema)}. "
+                "Put None in the place of an absent view, or pass a dict."
+            )
+        views = as_views(X)
+    if unknown := [name for name in views.names if name not in schema]:
+        raise ValueError(
+            f"Unknown view {listed(unknown)}; {owner} was fitted on {listed(schema, 20)}."
+        )
+    return views._with(
+        {
+            name: _conform_table(name, views._tables[name], fitted)
+            if name in views
+            else _absent(len(views), fitted)
+            for name, fitted in schema.items()
+        }
+    )
+
+
+def _conform_one_table(X: Any, spec: ViewSpec, schema: Schema, owner: str) -> Views:
+    if spec is None and len(schema) > 1:
+        raise ValueError(
+            f"X is one table, but {owner} was fitted on the views {listed(schema, 20)}. "
+            "Pass a dict that says which view it is."
+        )
+    X = bare_table(X)
+    expected = sum(fitted.width for fitted in schema.values())
+    columns = [column for fitted in schema.values() for column in fitted.columns or ()]
+    if isinstance(X, pd.DataFrame) and columns:
+        if spec is not None and not isinstance(spec, Mapping):
+            # Blocks are counted in the training order of the columns.
+            X = X.iloc[:, _order("X", _names(X.columns) or [], columns)]
+    elif not isinstance(spec, Mapping) and getattr(X, "ndim", 0) == 2:
+        if X.shape[1] != expected:
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {owner} is expecting {expected} features "
+                "as input."
+            )
+    views = as_views(X, spec)
+    return views._with({next(iter(schema)): views._tables["view0"]}) if spec is None else views
+
+
+def _conform_table(name: str, table: Table, fitted: ViewSchema) -> Table:
+    if table.kind != fitted.kind:
+        raise ValueError(
+            f"View {name!r} holds {table.kind!r} values; the model was fitted on {fitted.kind!r}. "
+            "Use mvda.Precomputed for both or for neither."
+        )
+    columns = _names(table.columns)
+    if columns and fitted.columns and columns != fitted.columns:
+        order = _order(f"View {name!r}", columns, fitted.columns)
+        return _columns(name, table, order)
+    if table.width != fitted.width:
+        raise ValueError(
+            f"View {name!r} has {table.width} columns; the model was fitted on {fitted.width}."
+        )
+    return table
+
+
+def _order(owner: str, given: list[str], fitted: list[str]) -> Any:
+    """Where each fitted column is among the given ones."""
+    if given == fitted:
+        return slice(None)
+    have, want = pd.Index(given), pd.Index(fitted)
+    faults = {
+        "Missing": want[~want.isin(have)],
+        "Unknown": have[~have.isin(want)],
+        "Repeated": have[have.duplicated()].union(want[want.duplicated()]),
+    }
+    if details := [f" {fault}: {listed(names)}." for fault, names in faults.items() if len(names)]:
+        raise ValueError(
+            f"{owner} has {len(have)} columns; the model was fitted on {len(want)}."
+            + "".join(details)
+        )
+    return have.get_indexer(want)
+
+
+def _absent(n_rows: int, fitted: ViewSchema) -> Table:
+    values = np.broadcast_to(np.float32(np.nan), (n_rows, fitted.width))
+    columns = None if fitted.columns is None else pd.Index(fitted.columns)
+    return Table(values, columns, np.zeros(n_rows, bool), fitted.kind)

@@ -1,0 +1,249 @@
+"""One view: its values, and what is known of its rows and columns."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, issparse
+from sklearn.utils import check_array
+
+from mvda._types import Array, Matrix
+from mvda.data._messages import check_option, listed
+from mvda.kernels._blocks import block_rows, row_blocks
+
+
+class Precomputed:
+    """A view given as kernel values or distances between samples.
+
+    Splitting its rows keeps all its columns, so it works in cross-validation.
+
+    Parameters
+    ----------
+    matrix : array or DataFrame
+        Square for training, with a column for each sample. For new samples, a row for each and
+        the same columns. A DataFrame is matched by its index and column names. A row of NaN
+        is a missing view.
+    kind : {"kernel", "distance"}
+        A kernel is used as it is. Distances go through the estimator's kernel.
+    """
+
+    def __init__(self, matrix: Any, kind: str = "kernel") -> None:
+        check_option("kind", kind, ("kernel", "distance"))
+        self.matrix = matrix
+        self.kind = kind
+
+    def __repr__(self) -> str:
+        return f"Precomputed(shape={np.shape(self.matrix)}, kind={self.kind!r})"
+
+
+@dataclass(frozen=True)
+class Table:
+    """The values of a view: an array, a CSR array, a Dask array, or a DataFrame with text."""
+
+    values: Matrix
+    columns: pd.Index | None = None
+    #: Which rows have the view. None until `scanned`, and so always for a Dask array.
+    observed: Any = None
+    #: "features", "kernel" or "distance".
+    kind: str = "features"
+    #: For a precomputed view, the column that stands for each row, or -1.
+    anchors: Any = None
+
+    @property
+    def width(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def has_text(self) -> bool:
+        return isinstance(self.values, pd.DataFrame)
+
+    def column_names(self, positions: Any) -> list[Any]:
+        return list(positions if self.columns is None else self.columns[positions])
+
+    def take(self, rows: Array | slice) -> Self:
+        return replace(
+            self,
+            values=self.values.iloc[rows] if self.has_text else self.values[rows],
+            observed=None if self.observed is None else self.observed[rows],
+            anchors=None if self.anchors is None else self.anchors[rows],
+        )
+
+    def spread(self, positions: Array, n_rows: int) -> Self:
+        """Put the rows at `positions` among `n_rows`; the others lack the view."""
+        observed = np.zeros(n_rows, bool)
+        observed[positions] = True if self.observed is None else self.observed
+        anchors = None
+        if self.anchors is not None:
+            anchors = np.full(n_rows, -1)
+            anchors[positions] = self.anchors
+        if self.has_text:
+            values = self.values.set_axis(positions).reindex(range(n_rows))
+        elif issparse(self.values):
+            cells = self.values.tocoo()
+            values = csr_array(
+                (cells.data, (positions[cells.row], cells.col)), shape=(n_rows, self.width)
+            )
+        else:
+            values = np.full((n_rows, self.width), np.nan, float_type(self.values))
+            values[positions] = self.values
+        return replace(self, values=values, observed=observed, anchors=anchors)
+
+    def keep(self, wanted: Array) -> Self:
+        """Blank the rows that are not `wanted`."""
+        if not (self.observed & ~wanted).any():
+            return self
+        rows = np.flatnonzero(wanted)
+        return self.take(rows).spread(rows, len(wanted))
+
+
+def is_dask(values: Any) -> bool:
+    return hasattr(values, "__dask_graph__")
+
+
+def float_type(*arrays: Matrix) -> type:
+    """Single precision stays so; everything else is computed in double."""
+    return np.float32 if all(x.dtype == np.float32 for x in arrays) else np.float64
+
+
+def as_table(name: str, given: Any) -> tuple[Table, pd.Index | None]:
+    """Convert what a user gave for a view, without copying an array. Returns its ids too."""
+    if isinstance(given, Table):
+        return given, None
+    if isinstance(given, Precomputed):
+        return _precomputed(name, given)
+    if isinstance(given, pd.Series):
+        given = given.to_frame()
+    if isinstance(given, pd.DataFrame):
+        table, ids = Table(_frame_values(given), given.columns), given.index
+    else:
+        table, ids = _array_table(name, given), None
+    if table.width == 0:
+        raise ValueError(
+            f"View {name!r} has 0 feature(s) (shape={table.values.shape}) "
+            "while a minimum of 1 is required."
+        )
+    return table, ids
+
+
+def text_columns(frame: pd.DataFrame) -> list[Any]:
+    """The columns that hold anything but real numbers, booleans and gaps."""
+    numbers = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
+    return [
+        frame.columns[i]
+        for i, dtype in enumerate(frame.dtypes)
+        if dtype.kind not in "biuf"
+        and frame.iloc[:, i].notna().any()
+        and pd.api.types.infer_dtype(frame.iloc[:, i]) not in numbers
+    ]
+
+
+def _frame_values(frame: pd.DataFrame) -> Matrix:
+    dtypes = set(frame.dtypes)
+    if any(dtype.kind not in "biuf" for dtype in dtypes):
+        if text_columns(frame):
+            return frame.reset_index(drop=True)
+        frame = frame.astype(object).where(frame.notna(), np.nan)
+    elif dtypes and all(isinstance(d, pd.SparseDtype) and d.fill_value == 0 for d in dtypes):
+        return csr_array(frame.sparse.to_coo())
+    single = all(str(dtype).lower() == "float32" for dtype in dtypes)
+    dtype = np.float32 if single else np.float64
+    if all(isinstance(d, np.dtype) for d in dtypes):
+        return frame.to_numpy(dtype)
+    return frame.to_numpy(dtype, na_value=np.nan)
+
+
+def _array_table(name: str, given: Any) -> Table:
+    if is_dask(given):
+        if not hasattr(given, "chunks") or np.isnan(given.shape).any():
+            raise ValueError(
+                f"View {name!r} must be a Dask array of known shape. "
+                "Call to_dask_array(lengths=True) or compute_chunk_sizes()."
+            )
+        values = given
+    elif issparse(given):
+        values = csr_array(given)
+    elif hasattr(given, "columns"):
+        raise ValueError(
+            f"View {name!r} is a {type(given).__module__} table, whose columns would be matched "
+            "by position. Convert it to pandas, with the sample ids as its index."
+        )
+    elif np.ma.isMaskedArray(given):
+        values = given.astype(float_type(given)).filled(np.nan)
+    else:
+        values = np.asarray(given)
+    if values.ndim == 1:
+        values = values.reshape(-1, 1)
+    if values.ndim != 2:
+        raise ValueError(f"View {name!r} must be a 2-D table, but has shape {values.shape}.")
+    if values.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: view {name!r} has complex numbers.")
+    if values.dtype.kind not in "biuf":
+        values = _frame_values(pd.DataFrame(values))
+    elif issparse(values) and not values.has_canonical_format:
+        values = values.copy()
+        values.sum_duplicates()
+    return Table(values)
+
+
+def _precomputed(name: str, given: Precomputed) -> tuple[Table, pd.Index | None]:
+    table, ids = as_table(name, given.matrix)
+    if not isinstance(table.values, np.ndarray):
+        raise ValueError(f"Precomputed view {name!r} must be a dense matrix of numbers.")
+    n_rows, width = table.values.shape
+    if ids is not None and table.columns is not None:
+        anchors = table.columns.astype(str).get_indexer_for(ids.astype(str))
+    else:
+        anchors = np.arange(n_rows) if n_rows == width else np.full(n_rows, -1)
+    if len(anchors) != n_rows:
+        raise ValueError(f"Precomputed view {name!r} has duplicate column names.")
+    if given.kind == "distance" and (table.values < -1e-6).any():
+        raise ValueError(f"Precomputed view {name!r} has negative distances.")
+    return replace(table, kind=given.kind, anchors=anchors), ids
+
+
+def bare_table(X: Any) -> Any:
+    """One table given alone must be 2-D, as everywhere in scikit-learn."""
+    ready = isinstance(X, pd.DataFrame | Precomputed) or is_dask(X) or hasattr(X, "columns")
+    if ready or (isinstance(X, np.ndarray) and X.ndim == 2):
+        return X
+    return check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False)
+
+
+def scanned(name: str, table: Table, ids: pd.Index) -> Table:
+    """Find the rows that have the view, and refuse infinities."""
+    values = table.values
+    if is_dask(values):
+        return table
+    observed = np.ones(len(ids), bool) if table.observed is None else table.observed.copy()
+    if table.has_text:
+        observed &= values.notna().to_numpy().any(axis=1)
+    elif issparse(values):
+        if not np.isfinite(values.data).all():
+            cells = values.tocoo()
+            bad = ~np.isfinite(cells.data)
+            advice = "Mark the missing rows of a sparse view with observed=."
+            raise _bad_cells(
+                name, table, "NaN or infinity", ids[cells.row[bad]], cells.col[bad], advice
+            )
+    elif values.dtype.kind == "f":
+        for rows in row_blocks(len(ids), block_rows(8 * table.width, 2**22)):
+            finite = np.isfinite(values[rows])
+            if finite.all():
+                continue
+            if np.isinf(values[rows]).any():
+                row, column = np.nonzero(np.isinf(values[rows]))
+                advice = "Use NaN for an unknown value."
+                raise _bad_cells(name, table, "infinity", ids[rows][row], column, advice)
+            observed[rows] &= finite.any(axis=1)
+    return replace(table, observed=observed)
+
+
+def _bad_cells(
+    name: str, table: Table, what: str, ids: pd.Index, columns: Array, advice: str
+) -> ValueError:
+    return ValueError(
+        f"View {name!r} contains {what}, in columns "
+        f"{listed(table.column_names(np.unique(columns)))} "
+        f"of samples {listed(ids.unique())}. {advice}"
+    )

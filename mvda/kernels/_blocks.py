@@ -1,0 +1,83 @@
+"""Row blocks, and the threads that work through them."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from threading import Lock
+from typing import TypeVar
+
+from joblib import cpu_count
+from sklearn import get_config
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CACHE_BYTES = 2**20  # for work that streams through a block several times
+BLOCK_BYTES = 2**25  # for work that multiplies matrices
+
+_threads_in_use = Lock()
+
+
+def block_rows(row_bytes: float, block_bytes: int = BLOCK_BYTES) -> int:
+    """How many rows make a block, such that a few blocks fit in scikit-learn's `working_memory`."""
+    budget = min(block_bytes, get_config()["working_memory"] * 2**20 / 8)
+    return max(1, int(budget / max(row_bytes, 1)))
+
+
+def row_blocks(n_rows: int, size: int) -> list[slice]:
+    """The fewest slices of nearly equal length, at most `size`, that cover the rows."""
+    count = max(1, -(-n_rows // size))
+    return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+
+
+def threaded(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield `function(item)` in order, computed on as many threads as BLAS is allowed.
+
+    Few results wait at any time, which bounds memory and lets Ctrl-C through. The pool lives
+    for one call, so a forked child inherits no dead threads.
+    """
+    if len(items) < 2:
+        yield from map(function, items)
+        return
+    with _borrow_threads() as n_threads:
+        if n_threads == 1:
+            yield from map(function, items)
+            return
+        pool = ThreadPoolExecutor(n_threads)
+        try:
+            waiting: deque[Future[Result]] = deque()
+            for item in items:
+                waiting.append(pool.submit(function, item))
+                if len(waiting) > n_threads:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def run_threaded(function: Callable[[Item], object], items: Sequence[Item]) -> None:
+    """Call `function` on each item for its effect."""
+    deque(threaded(function, items), maxlen=0)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def _borrow_threads() -> Iterator[int]:
+    """Take BLAS's threads, leaving it one. The limit is global, so other callers get just one."""
+    if not _threads_in_use.acquire(blocking=False):
+        yield 1
+        return
+    try:
+        allowed = min((lib.num_threads for lib in _blas().lib_controllers), default=cpu_count())
+        with _blas().limit(limits=1):
+            yield allowed
+    finally:
+        _threads_in_use.release()

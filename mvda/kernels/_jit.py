@@ -1,0 +1,23 @@
+"""How the package compiles its loops."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba import njit
+
+
+def compiled(*fastmath: str) -> Callable[[Callable[..., Any]], Any]:
+    """Compile a serial loop that releases the GIL, with the named fast-math flags only.
+
+    The full set of flags would remove NaN checks. numba's cache misses edits to a callee in
+    another file, so a compiled function calls only those of its own file.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": set(fastmath)}
+        try:
+            return njit(cache=True, **options)(function)
+        except RuntimeError:  # a read-only install, with nowhere to keep the cache
+            return njit(**options)(function)
+
+    return decorate

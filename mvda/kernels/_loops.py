@@ -1,0 +1,129 @@
+"""The compiled inner loops of the kernels. Each is serial and vectorises."""
+
+import numpy as np
+
+from mvda._types import Array
+from mvda.kernels._jit import compiled
+
+_LOG2_E = 1.4426950408889634
+_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+
+
+@compiled("contract")
+def _exp32(x: np.float32) -> np.float32:
+    """exp(x) for x <= 0, as 2^k exp(r) with a polynomial in r. numba's own does not vectorise."""
+    f = np.float32
+    clipped = f(-87) if x < f(-87) else x
+    shifted = f(clipped * f(_LOG2_E) + f(1.5 * 2**23))  # rounds, leaving k in the low bits
+    k = shifted - f(1.5 * 2**23)
+    r = clipped - k * f(0.693359375) + k * f(2.12194440e-4)
+    p = f(0.04191753) + r * f(0.008369148)
+    p = f(1) + r * (f(1) + r * (f(0.49998869) + r * (f(0.16666505) + r * p)))
+    power = np.int32(((f(shifted).view(np.int32) + np.int32(127)) & np.int32(255)) << np.int32(23))
+    return f(0) if x < f(-87) else f(p * power.view(np.float32))
+
+
+@compiled("contract")
+def _exp64(x: float) -> float:
+    """The same in double precision."""
+    clipped = -708.0 if x < -708.0 else x
+    shifted = np.float64(clipped * _LOG2_E + 1.5 * 2**52)
+    k = shifted - 1.5 * 2**52
+    r = clipped - k * _LN2_HIGH - k * _LN2_LOW
+    p = 1 / 362880 + r * (1 / 3628800 + r * (1 / 39916800 + r * (1 / 479001600)))
+    p = 1 / 120 + r * (1 / 720 + r * (1 / 5040 + r * (1 / 40320 + r * p)))
+    p = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * p))))
+    power = np.int64(((np.float64(shifted).view(np.int64) + 1023) & 2047) << 52)
+    return 0.0 if x < -708.0 else p * power.view(np.float64)
+
+
+@compiled("contract")
+def decay(values: Array, rate: float) -> None:
+    """Replace each value v >= 0 of a flat array by exp(-rate v)."""
+    if values.itemsize == 4:
+        for i in range(values.size):
+            values[i] = _exp32(np.float32(-rate) * np.float32(values[i]))
+    else:
+        for i in range(values.size):
+            values[i] = _exp64(-rate * values[i])
+
+
+@compiled("contract")
+def products_to_distances(products: Array, x_norms: Array, z_norms: Array, noise: float) -> None:
+    """Replace x.z by |x|² + |z|² - 2 x.z, and by 0 where that is mere rounding noise."""
+    zero, relative = products.dtype.type(0), products.dtype.type(noise)
+    for i in range(products.shape[0]):
+        row, x_norm = products[i], x_norms[i]
+        for j in range(row.size):
+            norms = x_norm + z_norms[j]
+            distance = norms - (row[j] + row[j])
+            row[j] = zero if distance < relative * norms else distance
+
+
+@compiled("contract", "reassoc")
+def add_manhattan(X: Array, Z: Array, out: Array) -> None:
+    """Add sum |x - z| to `out`, for each row of X and of Z."""
+    for i in range(X.shape[0]):
+        for j in range(Z.shape[0]):
+            total = out.dtype.type(0)
+            for k in range(X.shape[1]):
+                total += abs(X[i, k] - Z[j, k])
+            out[i, j] += total
+
+
+@compiled("contract", "reassoc")
+def add_chi_squared(X: Array, Z: Array, out: Array) -> None:
+    """Add sum (x - z)² / (x + z) to `out`, for each row of X and of Z, with 0 / 0 = 0."""
+    tiny = out.dtype.type(1e-37)
+    for i in range(X.shape[0]):
+        for j in range(Z.shape[0]):
+            total = out.dtype.type(0)
+            for k in range(X.shape[1]):
+                gap = X[i, k] - Z[j, k]
+                total += gap * gap / max(X[i, k] + Z[j, k], tiny)
+            out[i, j] += total
+
+
+@compiled("contract")
+def add_submatrix(out: Array, source: Array, rows: Array, columns: Array, weight: float) -> None:
+    """Add `weight * source[rows][:, columns]` to `out`, without the copies."""
+    factor = out.dtype.type(weight)
+    for i in range(rows.size):
+        row, target = source[rows[i]], out[i]
+        for j in range(columns.size):
+            target[j] += factor * row[np.uint32(columns[j])]
+
+
+@compiled("contract")
+def _decay_from(distances: Array, nearest: float, rate: float, pilot: float, out: Array) -> None:
+    for i in range(distances.size):
+        exponent = (np.float32(nearest) - distances[i]) * np.float32(rate)
+        out[i] = _exp32(exponent) - np.float32(pilot)
+
+
+@compiled("contract", "reassoc")
+def _sums(values: Array) -> tuple[float, float]:
+    total = squares = np.float32(0)
+    for i in range(values.size):
+        total += values[i]
+        squares += values[i] * values[i]
+    return float(total), float(squares)
+
+
+@compiled("contract")
+def decay_moments(distances: Array, nearest: Array, rates: Array, pilots: Array) -> Array:
+    """Sums of k and k², with k = exp(-rate (distance - nearest)) - pilot, by row and rate.
+
+    Short runs are added in single precision, and the runs in double.
+    """
+    sums = np.zeros((2, *rates.shape))
+    buffer = np.empty(1024, np.float32)
+    for i in range(rates.shape[0]):
+        for start in range(0, distances.shape[1], buffer.size):
+            run = distances[i, start : start + buffer.size]
+            for j in range(rates.shape[1]):
+                _decay_from(run, nearest[i], rates[i, j], pilots[i, j], buffer)
+                total, squares = _sums(buffer[: run.size])
+                sums[0, i, j] += total
+                sums[1, i, j] += squares
+    return sums

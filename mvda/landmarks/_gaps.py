@@ -1,0 +1,55 @@
+"""Filling single cells of a table from the other cells of their row."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from mvda._types import Array
+from mvda.landmarks._reconstruction import patterns, posterior_mean
+
+_RANK = 32
+_NOISES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
+
+
+@dataclass
+class GapModel:
+    """A factor model of centred columns, with the basis in units of the noise."""
+
+    basis: Array
+    noise: float
+
+    @classmethod
+    def fit(cls, X: Array) -> Self:
+        """Fit on rows in random order. The noise is that which best restores hidden cells."""
+        held, rest = np.split(X, [min(len(X) // 5, 200)])
+        if len(held) == 0 or X.shape[1] == 1:
+            return cls(np.zeros((X.shape[1], 0)), 1.0)
+        hidden = np.random.default_rng(0).random((8, X.shape[1]))
+        hidden = (hidden <= np.quantile(hidden, 0.1, axis=1, keepdims=True))[
+            np.arange(len(held)) % 8
+        ]
+        basis, scale = _basis(rest), float(np.mean(np.nan_to_num(X) ** 2)) or 1.0
+
+        def error(noise: float) -> float:
+            return np.nansum((cls(basis, noise).filled(np.where(hidden, np.nan, held)) - held) ** 2)
+
+        return cls(_basis(X), min((scale * noise for noise in _NOISES), key=error))
+
+    def filled(self, X: Array) -> Array:
+        """A copy with each NaN replaced by its conditional mean."""
+        known = ~np.isnan(X)
+        X = np.where(known, X, 0)
+        factors, whole = X @ self.basis / self.noise, self.basis.T @ self.basis
+        for pattern, rows in patterns(known):
+            lost = self.basis[~pattern]
+            factors[rows] = posterior_mean((whole - lost.T @ lost) / self.noise, factors[rows])
+        return np.where(known, X, factors @ self.basis.T)
+
+
+def _basis(X: Array) -> Array:
+    """Principal directions times their deviations, allowing for the share of gaps."""
+    share = np.maximum(np.mean(~np.isnan(X), axis=0), 1 / len(X))
+    _, values, vectors = randomized_svd(np.nan_to_num(X), min(_RANK, *X.shape), random_state=0)
+    return vectors.T * values / np.sqrt(len(X)) / share[:, None]

@@ -1,0 +1,97 @@
+"""One view's landmarks, and the map from its rows to their similarities."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csc_array, issparse
+
+from mvda._types import Array, Matrix
+from mvda.kernels._blocks import block_rows, row_blocks
+from mvda.kernels._pairwise import compare, squared_norms, to_similarities
+from mvda.landmarks._scaling import Scaling
+
+
+@dataclass
+class Landmarks:
+    """Scaled training rows of one view, to compare other rows with."""
+
+    view: str
+    metric: str
+    scaling: Scaling
+    points: Matrix
+    norms: Array
+
+    @classmethod
+    def of(cls, view: str, metric: str, scaling: Scaling, rows: Matrix) -> Self:
+        points = scaling.apply(rows)
+        points = csc_array(points) if issparse(points) else points  # its transpose is then CSR
+        return cls(view, metric, scaling, points, squared_norms(points))
+
+    def __len__(self) -> int:
+        return len(self.norms)
+
+    def compare(self, rows: Matrix, dtype: type = np.float64) -> Array:
+        """Distances or inner products from raw rows to the landmarks."""
+        points, norms = self.points.astype(dtype, copy=False), self.norms.astype(dtype)
+        out: Array = np.empty((rows.shape[0], len(self)), dtype)
+        size = len(out) if self.scaling.sparse and issparse(rows) else block_rows(8 * rows.shape[1])
+        for block in row_blocks(len(out), max(size, 1)):
+            scaled = self.scaling.apply(rows[block]).astype(dtype, copy=False)
+            if self.metric == "chi_squared" and scaled.size and scaled.min() < 0:
+                raise ValueError(
+                    f"View {self.view!r} has negative values, which the chi-squared kernel "
+                    "does not take."
+                )
+            compare(scaled, points, self.metric, norms, out[block])
+        return out
+
+
+@dataclass
+class PrecomputedLandmarks:
+    """The columns of a precomputed view that stand for its landmarks."""
+
+    view: str
+    metric: str
+    columns: Array
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def compare(self, rows: Array, dtype: type = np.float64) -> Array:
+        """The given kernel values or distances, as `Landmarks.compare` would return them."""
+        values: Array = rows.take(self.columns, axis=1).astype(dtype, copy=False)
+        if np.isnan(values).any():
+            raise ValueError(
+                f"Precomputed view {self.view!r} has NaN between samples that have the view."
+            )
+        return np.square(values, out=values) if self.metric == "squared_euclidean" else values
+
+
+@dataclass
+class LandmarkMap:
+    """x -> (k(x, landmarks) - centre) whitener."""
+
+    landmarks: Landmarks | PrecomputedLandmarks
+    kernel: str
+    bandwidth: float
+    #: The landmarks' own mean similarities. Subtracting them keeps single precision accurate.
+    centre: Array
+    whitener: Array | None
+
+    @property
+    def width(self) -> int:
+        return len(self.landmarks) if self.whitener is None else self.whitener.shape[1]
+
+    @property
+    def origin(self) -> Array:
+        """What to add to the features to undo the centring."""
+        return self.centre if self.whitener is None else self.centre @ self.whitener
+
+    def similarities(self, rows: Matrix, dtype: type = np.float64) -> Array:
+        return to_similarities(self.landmarks.compare(rows, dtype), self.kernel, self.bandwidth)
+
+    def features(self, rows: Matrix, dtype: type = np.float64) -> Array:
+        values = self.similarities(rows, dtype)
+        values -= self.centre.astype(dtype)
+        return values if self.whitener is None else values @ self.whitener.astype(dtype, copy=False)

@@ -1,0 +1,112 @@
+"""Column statistics that add up over blocks, and the scaling made from them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array, issparse
+
+from mvda._types import Array, Matrix
+from mvda.kernels._pairwise import dense, unit_rows
+
+
+@dataclass
+class Moments:
+    """For each column its weight of known cells, mean, and sum of squares about that mean."""
+
+    count: Array
+    mean: Array
+    squares: Array
+
+    @classmethod
+    def of(cls, X: Matrix, weights: Array | None = None) -> Self:
+        """The moments of rows that may have gaps."""
+        if weights is None:
+            weights = np.ones(X.shape[0])
+        elif not weights.all():
+            X, weights = X[np.flatnonzero(weights)], weights[weights > 0]
+        count = np.full(X.shape[1], weights.sum())
+        if issparse(X):
+            X = X.astype(np.float64)
+            mean = _ratio(weights @ X, count)
+            return cls(count, mean, np.maximum(weights @ X.multiply(X) - count * mean**2, 0))
+        # Measured from one of its own values, a constant column has a variance of exactly zero.
+        shifted = X.astype(np.float64)
+        pilot = np.nan_to_num(np.fmax.reduce(shifted, axis=0, initial=np.nan))
+        shifted -= pilot
+        if (gaps := np.isnan(shifted)).any():
+            shifted[gaps], count = 0, weights @ ~gaps
+        offset = _ratio(weights @ shifted, count)
+        shifted -= offset
+        shifted[gaps] = 0
+        return cls(count, pilot + offset, weights @ np.square(shifted, out=shifted))
+
+    def __add__(self, other: Self) -> Self:
+        count = self.count + other.count
+        gap, share = other.mean - self.mean, _ratio(other.count, count)
+        squares = self.squares + other.squares + gap**2 * self.count * share
+        return type(self)(count, self.mean + gap * share, squares)
+
+    @property
+    def variance(self) -> Array:
+        return _ratio(self.squares, self.count)
+
+    @property
+    def inverse_std(self) -> Array:
+        """1 / standard deviation; 0 for a constant column, of which nothing can be learnt."""
+        std = np.sqrt(self.variance)
+        return _ratio(np.ones_like(std), np.where(std > 1e-15 * np.abs(self.mean), std, 0))
+
+
+def _ratio(top: Array, bottom: Array) -> Array:
+    return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)
+
+
+def signed_root(X: Matrix) -> Matrix:
+    """sign(x) √|x|, which evens out counts and heavy tails."""
+    X = X.astype(np.float64)
+    values = X.data if issparse(X) else X
+    np.copysign(np.sqrt(np.abs(values)), values, out=values)
+    return X
+
+
+@dataclass
+class Scaling:
+    """How a view's rows are prepared for a kernel. The steps apply in the order of the fields."""
+
+    root: bool
+    #: What stands in for a gap, and is subtracted if `centre`.
+    mean: Array
+    centre: bool
+    factor: Array
+    unit_length: bool
+    #: Rows are stored as they were in training, however they come later.
+    sparse: bool
+
+    def apply(self, X: Matrix) -> Matrix:
+        """A scaled copy, in double precision and without gaps."""
+        if self.root:
+            X = signed_root(X)
+        if self.sparse and issparse(X):
+            X = csr_array((X.data * self.factor[X.indices], X.indices, X.indptr), shape=X.shape)
+        else:
+            X = dense(X) - (self.mean if self.centre else np.zeros_like(self.mean))
+            np.copyto(X, 0 if self.centre else self.mean, where=np.isnan(X))
+            X *= self.factor
+            X = csr_array(X) if self.sparse else X
+        return unit_rows(X) if self.unit_length else X
+
+
+def fit_scaling(
+    moments: Moments,
+    *,
+    standardise: bool,
+    centre: bool,
+    sparse: bool = False,
+    root: bool = False,
+    unit_length: bool = False,
+) -> Scaling:
+    """The scaling for rows with these moments, taken after the root if there is one."""
+    factor = moments.inverse_std if standardise else (moments.count > 0).astype(float)
+    centre = (centre or standardise) and not sparse
+    return Scaling(root, moments.mean, centre, factor, unit_length, sparse)

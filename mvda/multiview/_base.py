@@ -1,0 +1,138 @@
+"""What every estimator does at its edge: take the data in, and match it with the training data."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from mvda._types import Array, PerSample, ViewsLike, ViewSpec
+from mvda.data._labels import class_codes, class_weights, per_sample, sample_weights
+from mvda.data._messages import listed
+from mvda.data._schema import as_views, conform, is_one_table, refuse_text, schema_of
+from mvda.data._table import is_dask
+from mvda.data._views import Views
+
+
+class ViewsEstimator(BaseEstimator):
+    """An estimator that takes a `Views`, a dict, a list of tables, or one table with `views=`."""
+
+    views: ViewSpec
+    _takes_dask: ClassVar[bool] = False
+    _takes_text: ClassVar[bool] = False
+
+    def _fit_views(self, X: ViewsLike) -> Views:
+        """Check the training data and remember its views."""
+        views = self._usable(as_views(X, self.views))
+        if len(views) == 0:
+            raise ValueError(f"X has 0 sample(s) (shape={views.shape}); at least 1 is required.")
+        for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
+            delattr(self, name)  # a fit that fails must not leave half of an older model
+        self.schema_ = schema_of(views)
+        self.view_names_ = list(views.names)
+        self.n_features_in_ = X.shape[1] if isinstance(X, pd.DataFrame) else views.shape[1]
+        if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
+            self.feature_names_in_ = X.columns.to_numpy(object)
+        return views
+
+    def _match_views(self, X: ViewsLike) -> Views:
+        """New data, with the views and columns of the training data in their order."""
+        check_is_fitted(self)
+        return self._usable(conform(X, self.views, self.schema_, type(self).__name__))
+
+    def _usable(self, views: Views) -> Views:
+        if not self._takes_dask:
+            views._refuse_dask(type(self).__name__)
+        if not self._takes_text:
+            refuse_text(views)
+        views._refuse_empty_samples()
+        return views
+
+    def _like_input(self, X: ViewsLike, views: Views) -> Any:
+        """One table for one unsplit table, as scikit-learn's own transformers; else the `Views`."""
+        if self.views is not None or not is_one_table(X):
+            return views
+        name = views.names[0]
+        as_frame = isinstance(X, pd.DataFrame) and not hasattr(views[name], "nnz")
+        return views.to_frame(name) if as_frame else views[name]
+
+    def _labels_in_order(self, X: ViewsLike, y: PerSample, weights: PerSample) -> tuple[Any, Any]:
+        views = self._match_views(X)
+        return per_sample(views, y), sample_weights(views, weights)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        edge = {"schema_", "view_names_", "n_features_in_", "feature_names_in_", "classes_"}
+        return any(name.endswith("_") and name not in edge for name in vars(self))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+class ViewsClassifier(ClassifierMixin, ViewsEstimator):
+    """A classifier on views. `predict` follows `decision_function` unless it is overridden."""
+
+    def _fit_labels(
+        self, views: Views, y: PerSample, sample_weight: PerSample = None, class_weight: Any = None
+    ) -> tuple[Array, Array | None]:
+        """Set `classes_`. Returns each sample's position in it and its weight, if any."""
+        self.classes_, codes = class_codes(views, y)
+        weights = sample_weights(views, sample_weight)
+        totals = np.asarray(np.bincount(codes, weights, minlength=len(self.classes_)))
+        if np.count_nonzero(totals) < 2:
+            raise ValueError(
+                f"The labels have only one class, {listed(self.classes_[totals > 0])}; "
+                "a classifier needs two."
+            )
+        if class_weight is None:
+            return codes, weights
+        factors = class_weights(class_weight, self.classes_, totals)
+        by_row = codes.map_blocks(factors.take, dtype=float) if is_dask(codes) else factors[codes]
+        return codes, by_row if weights is None else by_row * weights
+
+    def predict(self, X: ViewsLike) -> Array:
+        """The class of each sample, from whichever views it has."""
+        scores = self.decision_function(X)
+        return self.classes_[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(1)]
+
+    def score(self, X: ViewsLike, y: PerSample, sample_weight: PerSample = None) -> float:
+        """The accuracy. Labels that carry ids are matched by id."""
+        return super().score(X, *self._labels_in_order(X, y, sample_weight))
+
+
+class ViewsRegressor(RegressorMixin, ViewsEstimator):
+    """A regressor on views, of one output or several."""
+
+    def score(self, X: ViewsLike, y: PerSample, sample_weight: PerSample = None) -> float:
+        """R². Targets that carry ids are matched by id."""
+        return super().score(X, *self._labels_in_order(X, y, sample_weight))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def one_against_rest(codes: Array, n_classes: int) -> Array:
+    """Signs of shape (n_samples, n_classes), or one column for the second of two classes."""
+    signs = np.where(codes[:, None] == np.arange(n_classes), 1.0, -1.0)
+    return signs[:, 1:] if n_classes == 2 else signs
+
+
+def by_view(parameter: str, value: Any, names: tuple[str, ...], default: Any) -> dict[str, Any]:
+    """A parameter given once, as a list in the order of the views, or as a dict of some views."""
+    if isinstance(value, Mapping):
+        if unknown := [name for name in value if name not in names]:
+            raise ValueError(
+                f"{parameter} names the view {listed(unknown)}; the views are {listed(names, 20)}."
+            )
+        return {name: value.get(name, default) for name in names}
+    if not isinstance(value, list | tuple | np.ndarray):
+        return dict.fromkeys(names, value)
+    if len(value) != len(names):
+        raise ValueError(f"{parameter} has {len(value)} entries for {len(names)} views.")
+    return dict(zip(names, value, strict=True))

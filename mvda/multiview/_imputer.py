@@ -1,0 +1,277 @@
+"""Reconstructing missing views in their original units."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, issparse
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags, check_random_state
+
+from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
+from mvda.data._messages import listed
+from mvda.data._passes import fetch, map_blocks, sum_blocks
+from mvda.data._sample import draw_sample
+from mvda.data._table import Table, float_type
+from mvda.data._views import Views
+from mvda.kernels._pairwise import dense
+from mvda.landmarks._gaps import GapModel
+from mvda.landmarks._projection import LandmarkMap
+from mvda.landmarks._reconstruction import Reconstruction
+from mvda.landmarks._scaling import Moments
+from mvda.multiview._base import ViewsEstimator
+from mvda.multiview._projection import LandmarkProjection
+from mvda.multiview._space import column_moments, observed_features, widths_of
+from mvda.solvers._ridge import RegressionSums, RidgePath
+
+_HELD_OUT_ROWS = 1000
+_HELD_OUT_CELLS = 2**22
+_RIDGES = np.logspace(-5, 3, 17)
+#: A reconstructed row of a sparse view is dense.
+_MAX_SPARSE_FILL = 2**27
+
+
+@dataclass
+class ViewModel:
+    """How one view follows from the others: a ridge regression on their factors."""
+
+    #: The view's place, and the features of the other views.
+    index: int
+    others: Array
+    #: Fitted without this view, so that held-out rows are truly held out. None for a lone view.
+    reconstruction: Reconstruction | None
+    moments: Moments
+    coef: Array
+    intercept: Array
+    gaps: GapModel | None = None
+    r2: float = np.nan
+    n_held_out: int = 0
+
+    def factors(self, features: Array, observed: Array) -> Array:
+        """Principal components of the other views' features, as expected from those observed."""
+        if self.reconstruction is None:
+            return np.zeros((len(features), 0))
+        seen = np.delete(observed, self.index, axis=1)
+        factors = self.reconstruction.factors(features.take(self.others, axis=1), seen)
+        return factors * np.sqrt(np.einsum("vii->i", self.reconstruction.grams))
+
+    def standardised(self, values: Any) -> Array:
+        return (dense(values) - self.moments.mean) * self.moments.inverse_std
+
+    def usable(self, observed: Array) -> Array:
+        """The rows that have this view and another."""
+        return np.flatnonzero(observed[:, self.index] & (observed.sum(axis=1) > 1))
+
+
+class LandmarkImputer(TransformerMixin, ViewsEstimator, auto_wrap_output_keys=None):
+    """Fill missing views, and gaps inside views, in the original units.
+
+    Each view's columns are regressed on the landmark features of the other views, with the ridge
+    chosen by leave-one-out. A view that the others cannot predict falls back to its mean, and
+    `report_` says so. A gap also draws on the other cells of its own view. Observed values, ids
+    and column names are kept.
+
+    Parameters
+    ----------
+    n_landmarks : int, default=200
+    kernel, bandwidth, scale, views, random_state, verbose
+        As in `LandmarkProjection`.
+
+    Attributes
+    ----------
+    report_ : DataFrame
+        For each view, `r2`: the share of its standardised columns' variance that the other views
+        explain on held-out rows, and `held_out`: how many rows that rests on. Near 0, a
+        reconstruction is no better than the mean. NaN if the view is never seen with another.
+
+    Examples
+    --------
+    >>> from mvda.datasets import make_views
+    >>> X, y = make_views(random_state=0)
+    >>> imputer = LandmarkImputer(random_state=0)
+    >>> bool(imputer.fit_transform(X.hide(0.3, random_state=0)).observed.all())
+    True
+    >>> bool(imputer.report_["r2"].min() > 0.5)
+    True
+    """
+
+    _takes_dask = True
+
+    def __init__(
+        self,
+        n_landmarks: int = 200,
+        *,
+        kernel: Any = "gaussian",
+        bandwidth: Any = None,
+        scale: bool = True,
+        views: ViewSpec = None,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_landmarks = n_landmarks
+        self.kernel = kernel
+        self.bandwidth = bandwidth
+        self.scale = scale
+        self.views = views
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: ViewsLike, y: PerSample = None) -> Self:
+        """Learn how each view follows from the others."""
+        views, rng = self._fit_views(X), check_random_state(self.random_state)
+        projection, moments = (
+            LandmarkProjection._like(self, random_state=rng),
+            column_moments(views),
+        )
+        maps = projection._fit_maps(views, y, moments)
+        widths, sums = widths_of(maps), projection._pair_sums(views, maps)
+        mean, covariance = sums.mean(widths), sums.covariance(widths)
+        models = {
+            name: _unfitted_model(views, name, moments[name], covariance, widths)
+            for name, table in views._tables.items()
+            if table.kind == "features"
+        }
+        function = partial(_block_sums, maps, mean, models)
+        progress = "Fitting" if self.verbose else None
+        regressions = sum_blocks(
+            function, views, row_bytes=_row_bytes(views, maps), progress=progress
+        )
+        sample = draw_sample(views, 4 * _HELD_OUT_ROWS, rng)
+        for name, model in models.items():
+            rows = model.usable(sample.observed)
+            rows = rows if len(rows) else np.flatnonzero(sample.observed[:, model.index])
+            most = np.clip(_HELD_OUT_CELLS // views._tables[name].width, 50, _HELD_OUT_ROWS)
+            (held,) = fetch(views, sample.rows[rows[:most]])
+            _finish(model, regressions[name], _features(maps, mean, held), held, name)
+        self.maps_, self.mean_, self.models_ = maps, mean, models
+        return self
+
+    def transform(self, X: ViewsLike) -> Views:
+        """Complete views; lazy if X holds Dask arrays. One unsplit table gives one table."""
+        views = self._match_views(X)
+        return self._like_input(X, views._with({n: self._filled(views, n) for n in views.names}))
+
+    @property
+    def report_(self) -> pd.DataFrame:
+        rows = {name: (model.r2, model.n_held_out) for name, model in self.models_.items()}
+        return pd.DataFrame.from_dict(rows, orient="index", columns=["r2", "held_out"])
+
+    def _filled(self, views: Views, name: str) -> Table:
+        table = views._tables[name]
+        if name not in self.models_:
+            if not table.observed.all():
+                raise ValueError(f"View {name!r} is precomputed, and has no columns to fill.")
+            return table
+        fill = partial(
+            map_blocks,
+            partial(self._fill_block, name),
+            row_bytes=_row_bytes(views, self.maps_),
+            progress=f"Filling {name}" if self.verbose else None,
+        )
+        if issparse(table.values):
+            rows = np.flatnonzero(~table.observed)
+            if len(rows) * table.width > _MAX_SPARSE_FILL:
+                raise ValueError(
+                    f"Filling {len(rows)} rows of the sparse view {name!r} would pass the limit of "
+                    f"{_MAX_SPARSE_FILL} cells. Reduce it first, with PerView(TruncatedSVD())."
+                )
+            filled = Table(csr_array(fill(views[rows].compute()))).spread(rows, len(views))
+            values = table.values + filled.values
+        else:
+            values = fill(views)
+        observed = None if views._lazy and not issparse(values) else np.ones(len(views), bool)
+        return replace(table, values=values, observed=observed)
+
+    def _fill_block(self, name: str, views: Views) -> Array:
+        model, seen = self.models_[name], views._tables[name].observed
+        values = dense(views[name]).astype(float_type(views[name]))
+        values[~seen] = np.nan
+        rows = np.flatnonzero(np.isnan(values).any(axis=1))
+        if len(rows) == 0:
+            return values
+        lacking, given = views[rows], values[rows]
+        factors = model.factors(_features(self.maps_, self.mean_, lacking), lacking.observed)
+        guess = factors @ model.coef + model.intercept
+        if model.gaps is not None and (partly := seen[rows]).any():
+            guess[partly] += model.gaps.filled(model.standardised(given[partly]) - guess[partly])
+        guess = model.moments.mean + guess * np.sqrt(model.moments.variance)
+        values[rows] = np.where(np.isnan(given), guess, given)
+        return values
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _row_bytes(views: Views, maps: dict[str, LandmarkMap]) -> float:
+    return 16 * (widths_of(maps).sum() + max(table.width for table in views._tables.values()))
+
+
+def _features(maps: dict[str, LandmarkMap], mean: Array, views: Views) -> Array:
+    features = observed_features(maps, np.float64, views)
+    features -= mean
+    return features
+
+
+def _unfitted_model(
+    views: Views, name: str, moments: Moments, covariance: Array, widths: Array
+) -> ViewModel:
+    if len(unseen := np.flatnonzero(moments.count == 0)):
+        raise ValueError(
+            f"View {name!r} has no value at all in columns "
+            f"{listed(views._tables[name].column_names(unseen))}, so they cannot be filled."
+        )
+    index = views.names.index(name)
+    others = np.flatnonzero(np.repeat(np.arange(len(widths)) != index, widths))
+    reconstruction, rank = None, 0
+    if len(others):
+        rest = covariance[np.ix_(others, others)]
+        reconstruction = Reconstruction.from_covariance(rest, np.delete(widths, index))
+        rank = reconstruction.basis.shape[1]
+    intercept = np.zeros(len(moments.mean))
+    return ViewModel(
+        index, others, reconstruction, moments, np.zeros((rank, len(intercept))), intercept
+    )
+
+
+def _block_sums(
+    maps: dict[str, LandmarkMap], mean: Array, models: dict[str, ViewModel], views: Views
+) -> dict[str, RegressionSums]:
+    features, observed, sums = _features(maps, mean, views), views.observed, {}
+    for name, model in models.items():
+        rows = model.usable(observed)
+        targets = _without_gaps(model, model.standardised(views[name][rows]))
+        sums[name] = RegressionSums.of(model.factors(features[rows], observed[rows]), targets)
+    return sums
+
+
+def _without_gaps(model: ViewModel, targets: Array) -> Array:
+    """Zero for a gap, and the other cells scaled up so that the regression stays unbiased."""
+    targets[np.isnan(targets)] = 0
+    return targets * (model.moments.count.max() / model.moments.count)
+
+
+def _finish(
+    model: ViewModel, sums: RegressionSums, features: Array, held: Views, name: str
+) -> None:
+    """Choose the ridge on held-out rows, solve, and model what is left unexplained."""
+    residuals = truth = model.standardised(held[name])
+    if sums.weight > 2 and len(model.coef) and len(model.usable(held.observed)):
+        path, factors = RidgePath(sums), model.factors(features, held.observed)
+        targets = _without_gaps(model, truth.copy())
+
+        def left_out(ridge: float) -> Array:
+            return truth - targets + path.left_out_residuals(factors, targets, ridge)
+
+        ridges = _RIDGES * (path.values.max() or 1)
+        ridge = min(ridges, key=lambda ridge: np.nansum(left_out(ridge) ** 2))
+        model.coef, model.intercept = path.solve(ridge)
+        residuals = left_out(ridge)
+        total = np.nansum(truth**2)
+        model.r2 = float(1 - np.nansum(residuals**2) / total) if total else np.nan
+        model.n_held_out = len(truth)
+    if not issparse(held[name]):
+        model.gaps = GapModel.fit(residuals)

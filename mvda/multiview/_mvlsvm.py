@@ -1,0 +1,124 @@
+"""The multi-view landmark SVM."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
+from mvda.data._messages import check_positive
+from mvda.multiview._base import ViewsClassifier, one_against_rest
+from mvda.multiview._projection import LandmarkProjection
+from mvda.solvers._squared_hinge import squared_hinge
+
+
+class MVLSVM(ViewsClassifier):
+    """A linear SVM on the similarities to landmarks in every view.
+
+    After Zantedeschi, Emonet and Sebban (2018). With μ(x) the features of `LandmarkProjection`,
+    it minimises, for each class against the rest,
+
+        ½|θ|² + C Σ max(0, 1 - y (θ·μ(x) + b))²
+
+    Parameters
+    ----------
+    n_landmarks : int, default=200
+    C : float, default=1.0
+        The cost of margin errors.
+    kernel, bandwidth, selection, whiten, reconstruction, scale
+        As in `LandmarkProjection`. `whiten=False, reconstruction="published"` is the paper's form.
+    class_weight : dict or "balanced", optional
+    tol : float, default=1e-4
+        Newton's method stops when a step lowers the objective by less than this share.
+    max_iter : int, default=100
+    views, random_state, verbose
+        As in `LandmarkProjection`.
+
+    Attributes
+    ----------
+    classes_ : array
+    projection_ : LandmarkProjection
+    coef_ : array of shape (n_classes, n_features), or (1, n_features) for two classes
+    intercept_ : array
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> from mvda.datasets import load_digit_views
+    >>> X, y = load_digit_views()
+    >>> X = X.hide(0.3, random_state=0)
+    >>> MVLSVM(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    def __init__(
+        self,
+        n_landmarks: int = 200,
+        C: float = 1.0,
+        *,
+        kernel: Any = "gaussian",
+        bandwidth: Any = None,
+        selection: str = "uniform",
+        whiten: bool = True,
+        reconstruction: str = "covariance",
+        scale: bool = True,
+        class_weight: Any = None,
+        tol: float = 1e-4,
+        max_iter: int = 100,
+        views: ViewSpec = None,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_landmarks = n_landmarks
+        self.C = C
+        self.kernel = kernel
+        self.bandwidth = bandwidth
+        self.selection = selection
+        self.whiten = whiten
+        self.reconstruction = reconstruction
+        self.scale = scale
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.views = views
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: ViewsLike, y: PerSample, sample_weight: PerSample = None) -> Self:
+        """Fit on samples that may lack views."""
+        check_positive("C", self.C)
+        check_positive("tol", self.tol)
+        check_positive("max_iter", self.max_iter, integer=True)
+        views = self._fit_views(X)
+        codes, weights = self._fit_labels(views, y, sample_weight, self.class_weight)
+        weights = np.ones(len(views)) if weights is None else weights
+        if not weights.all():
+            views, codes, weights = views[weights > 0], codes[weights > 0], weights[weights > 0]
+        projection = LandmarkProjection._like(self)
+        features = projection._fit_in_memory(views, codes)
+        signs = one_against_rest(codes, len(self.classes_))
+        solution = squared_hinge(
+            features,
+            signs,
+            self.C * weights,
+            tol=self.tol,
+            max_iter=self.max_iter,
+            verbose=self.verbose,
+        )
+        if not solution.converged:
+            message = f"MVLSVM stopped short after max_iter={self.max_iter} steps. Raise it."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        self.projection_ = projection
+        self.coef_, self.intercept_, self.n_iter_ = (
+            solution.coef,
+            solution.intercept,
+            solution.n_iter,
+        )
+        return self
+
+    def decision_function(self, X: ViewsLike) -> Array:
+        """Scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
+        views = self._match_views(X)
+        scores = self.projection_._map_features(views, coef=self.coef_.T) + self.intercept_
+        return scores[:, 0] if len(self.classes_) == 2 else scores

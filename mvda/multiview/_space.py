@@ -1,0 +1,130 @@
+"""From `Views` to the landmark core: statistics, landmarks and features of each view."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import numpy as np
+from scipy.sparse import issparse
+
+from mvda._types import Array, Matrix
+from mvda.data._messages import check_option, check_positive
+from mvda.data._passes import sum_blocks
+from mvda.data._table import Table
+from mvda.data._views import Views
+from mvda.kernels._pairwise import METRICS, STATIONARY, median_distance, to_similarities
+from mvda.landmarks._projection import LandmarkMap, Landmarks, PrecomputedLandmarks
+from mvda.landmarks._reconstruction import column_blocks
+from mvda.landmarks._scaling import Moments, Scaling, fit_scaling, signed_root
+from mvda.landmarks._spectra import whitener
+
+
+def observed_rows(views: Views, name: str) -> tuple[Array, Matrix]:
+    """Which rows have the view, and their values."""
+    seen, values = views._tables[name].observed, views[name]
+    rows = np.flatnonzero(seen)
+    return rows, values if len(rows) == len(seen) else values[rows]
+
+
+def input_bytes(views: Views) -> float:
+    """The memory that working on one row of the widest view takes."""
+    return 24 * max(
+        x.nnz / max(len(views), 1) if issparse(x) else x.shape[1]
+        for x in map(views.__getitem__, views.names)
+    )
+
+
+def column_moments(
+    views: Views, weights: Array | None = None, rooted: tuple[str, ...] = ()
+) -> dict[str, Moments]:
+    """One pass for the moments of every view; after a signed root for the `rooted` ones."""
+    function = partial(_block_moments, rooted)
+    return sum_blocks(function, views, weights, row_bytes=4 * input_bytes(views))
+
+
+def _block_moments(
+    rooted: tuple[str, ...], views: Views, weights: Array | None
+) -> dict[str, Moments]:
+    moments = {}
+    for name in views.names:
+        rows, values = observed_rows(views, name)
+        values = signed_root(values) if name in rooted else values
+        moments[name] = Moments.of(values, None if weights is None else weights[rows])
+    return moments
+
+
+def resolve_kernel(name: str, table: Table, kernel: str) -> str:
+    """The kernel that a view gets. A precomputed kernel is used as it is, like a linear one."""
+    check_option(f"The kernel of view {name!r}", kernel, (*METRICS, "precomputed"))
+    if table.kind == "kernel":
+        return "linear"
+    if table.kind == "features" and kernel == "precomputed":
+        raise ValueError(f"Wrap view {name!r} in mvda.Precomputed(), so that it can be split.")
+    if table.kind == "distance" and kernel not in (*STATIONARY, "precomputed"):
+        raise ValueError(f"View {name!r} holds distances, which the {kernel} kernel cannot use.")
+    return "gaussian" if kernel == "precomputed" else kernel
+
+
+def kernel_scaling(table: Table, moments: Moments, kernel: str, scale: bool) -> Scaling:
+    """Standardise a dense view if asked; histograms for the chi-squared kernel never."""
+    sparse = issparse(table.values)
+    return fit_scaling(
+        moments,
+        standardise=scale and not sparse and kernel != "chi_squared",
+        centre=kernel in STATIONARY,
+        sparse=sparse,
+        unit_length=kernel == "cosine",
+    )
+
+
+def make_landmarks(
+    name: str, table: Table, metric: str, scaling: Scaling
+) -> Landmarks | PrecomputedLandmarks:
+    """Every row of `table` as a landmark."""
+    if table.kind == "features":
+        return Landmarks.of(name, metric, scaling, table.values)
+    if (table.anchors < 0).any():
+        raise ValueError(
+            f"Precomputed view {name!r} needs a column for each training sample: "
+            "a square matrix, or a DataFrame whose columns are the ids."
+        )
+    return PrecomputedLandmarks(name, metric, table.anchors)
+
+
+def make_map(
+    name: str,
+    table: Table,
+    scaling: Scaling,
+    kernel: str,
+    bandwidth: float | None,
+    whiten: bool,
+    probes: Table,
+) -> LandmarkMap:
+    """The map onto the rows of `table`. By default the bandwidth is their median distance to
+    the rows of `probes`."""
+    landmarks = make_landmarks(name, table, METRICS[kernel], scaling)
+    if bandwidth is None:
+        bandwidth = median_distance(landmarks.compare(probes.values), landmarks.metric)
+    check_positive(f"The bandwidth of view {name!r}", bandwidth)
+    gram = to_similarities(landmarks.compare(table.values), kernel, bandwidth)
+    if table.kind != "features" and not np.allclose(gram, gram.T, 1e-3, 1e-5 * np.abs(gram).max()):
+        raise ValueError(
+            f"Precomputed view {name!r} is not symmetric: its rows and columns must be the same "
+            "samples, in the same order."
+        )
+    white = whitener(gram) if whiten else None
+    return LandmarkMap(landmarks, kernel, float(bandwidth), gram.mean(axis=0), white)
+
+
+def widths_of(maps: Mapping[str, LandmarkMap]) -> Array:
+    return np.array([landmark_map.width for landmark_map in maps.values()])
+
+
+def observed_features(maps: Mapping[str, LandmarkMap], dtype: type, views: Views) -> Array:
+    """The features of all views side by side; zero where a view is missing."""
+    widths = widths_of(maps)
+    features: Array = np.zeros((len(views), widths.sum()), dtype)
+    for (name, landmark_map), block in zip(maps.items(), column_blocks(widths), strict=True):
+        rows, values = observed_rows(views, name)
+        if len(rows):
+            features[rows, block] = landmark_map.features(values, dtype)
+    return features

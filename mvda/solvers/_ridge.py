@@ -1,0 +1,57 @@
+"""Ridge regression with an intercept, from sums over row blocks."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from mvda._types import Array
+
+
+@dataclass
+class RegressionSums:
+    """The weighted sums of 1, x, y, x xᵀ and x yᵀ."""
+
+    weight: float
+    x: Array
+    y: Array
+    xx: Array
+    xy: Array
+
+    @classmethod
+    def of(cls, X: Array, Y: Array, weights: Array | None = None) -> Self:
+        """Multiplied in the precision of X, which should be roughly centred; kept in double."""
+        roots = (np.ones(len(X)) if weights is None else np.sqrt(weights)).astype(X.dtype)
+        if weights is not None:
+            X, Y = X * roots[:, None], Y * roots[:, None]
+        sums = roots @ X, roots @ Y, X.T @ X, X.T @ Y.astype(X.dtype, copy=False)
+        return cls(float(roots @ roots), *(x.astype(np.float64, copy=False) for x in sums))
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+    def centred(self) -> tuple[Array, Array, Array, Array]:
+        """The means of x and y, and the sums of x xᵀ and x yᵀ about them."""
+        x, y = self.x / (self.weight or 1), self.y / (self.weight or 1)
+        return x, y, self.xx - np.outer(self.x, x), self.xy - np.outer(self.x, y)
+
+
+class RidgePath:
+    """The solutions of min |Y - X coef - intercept|² + ridge |coef|², for any ridge."""
+
+    def __init__(self, sums: RegressionSums) -> None:
+        self.weight = sums.weight
+        self.x_mean, self.y_mean, xx, xy = sums.centred()
+        values, self.vectors = np.linalg.eigh(xx)
+        self.values, self.rotated = np.maximum(values, 0), self.vectors.T @ xy
+
+    def solve(self, ridge: float) -> tuple[Array, Array]:
+        coef = self.vectors @ (self.rotated / (self.values + ridge)[:, None])
+        return coef, self.y_mean - self.x_mean @ coef
+
+    def left_out_residuals(self, X: Array, Y: Array, ridge: float) -> Array:
+        """Y minus the prediction of a fit without that row, for unweighted rows of the sums."""
+        rotated = (X - self.x_mean) @ self.vectors
+        shrunk = rotated / (self.values + ridge)
+        leverage = 1 / self.weight + np.einsum("ij,ij->i", shrunk, rotated)
+        return (Y - self.y_mean - shrunk @ self.rotated) / np.maximum(1 - leverage, 1e-12)[:, None]
