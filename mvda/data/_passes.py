@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 from mvda._types import Array
 from mvda.data import _dask
 from mvda.data._views import Views
-from mvda.kernels._blocks import block_rows, row_blocks, threaded
+from mvda.kernels._blocks import block_rows, own_threads, row_blocks, threaded
 
 
 def add(left: Any, right: Any) -> Any:
@@ -64,20 +64,22 @@ def fetch(views: Views, rows: Array, *aligned: Any) -> tuple[Any, ...]:
     return views[rows].compute(), *taken
 
 
+@own_threads()
 def _sum_in_memory(
     function: Callable[..., Any], size: int, progress: str | None, views: Views, *aligned: Any
 ) -> Any:
     def one(rows: slice) -> Any:
         return function(views[rows], *(None if x is None else x[rows] for x in aligned))
 
-    blocks = row_blocks(len(views), size)
+    blocks = _blocks(len(views), size)
     return reduce(add, _shown(threaded(one, blocks), len(blocks), progress))
 
 
+@own_threads()
 def _map_in_memory(
     function: Callable[[Views], Array], size: int, progress: str | None, views: Views
 ) -> Array:
-    blocks = row_blocks(len(views), size)
+    blocks = _blocks(len(views), size)
     if len(blocks) == 1:
         return function(views)
     template = function(views[:1])
@@ -89,6 +91,11 @@ def _map_in_memory(
     for _ in _shown(threaded(fill, blocks), len(blocks), progress):
         pass
     return out
+
+
+def _blocks(n_rows: int, size: int) -> list[slice]:
+    """Rows that would fit in one block are still split, so that threads can share them."""
+    return row_blocks(n_rows, min(size, max(512, -(-n_rows // 4))))
 
 
 def _shown(results: Iterable[Any], total: int, title: str | None) -> Iterable[Any]:

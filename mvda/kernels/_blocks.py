@@ -4,12 +4,12 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
-from threading import Lock
+from functools import cache, partial
+from threading import Lock, local
 from typing import TypeVar
 
 from joblib import cpu_count
-from sklearn import get_config
+from sklearn import get_config, set_config
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -19,6 +19,7 @@ CACHE_BYTES = 2**20  # for work that streams through a block several times
 BLOCK_BYTES = 2**25  # for work that multiplies matrices
 
 _threads_in_use = Lock()
+_borrower = local()
 
 
 def block_rows(row_bytes: float, block_bytes: int = BLOCK_BYTES) -> int:
@@ -42,11 +43,12 @@ def threaded(function: Callable[[Item], Result], items: Sequence[Item]) -> Itera
     if len(items) < 2:
         yield from map(function, items)
         return
-    with _borrow_threads() as n_threads:
+    with own_threads() as n_threads:
         if n_threads == 1:
             yield from map(function, items)
             return
-        pool = ThreadPoolExecutor(n_threads)
+        # scikit-learn's settings, `working_memory` among them, belong to a thread.
+        pool = ThreadPoolExecutor(n_threads, initializer=partial(set_config, **get_config()))
         try:
             waiting: deque[Future[Result]] = deque()
             for item in items:
@@ -70,14 +72,25 @@ def _blas() -> ThreadpoolController:
 
 
 @contextmanager
-def _borrow_threads() -> Iterator[int]:
-    """Take BLAS's threads, leaving it one. The limit is global, so other callers get just one."""
-    if not _threads_in_use.acquire(blocking=False):
+def own_threads() -> Iterator[int]:
+    """Take BLAS's threads for `threaded`, leaving it one. Also a decorator.
+
+    NumPy and SciPy each bring a BLAS whose idle threads spin, so code that alternates between
+    them, or between them and `threaded`, is several times faster inside this. The limit is global:
+    while one thread holds it, the others are told to work alone.
+    """
+    if getattr(_borrower, "threads", 0):
+        yield _borrower.threads
+    elif not _threads_in_use.acquire(blocking=False):
         yield 1
-        return
-    try:
-        allowed = min((lib.num_threads for lib in _blas().lib_controllers), default=cpu_count())
-        with _blas().limit(limits=1):
-            yield allowed
-    finally:
-        _threads_in_use.release()
+    else:
+        try:
+            libraries = _blas().lib_controllers
+            _borrower.threads = (
+                min((lib.num_threads for lib in libraries), default=0) or cpu_count()
+            )
+            with _blas().limit(limits=1):
+                yield _borrower.threads
+        finally:
+            _borrower.threads = 0
+            _threads_in_use.release()

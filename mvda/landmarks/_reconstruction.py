@@ -11,14 +11,13 @@ from itertools import pairwise
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from mvda._types import Array
 from mvda.landmarks._spectra import top_eigenpairs
 
 #: The noise of each feature, as a share of its view's total variance.
-_NOISE = 0.003
-_PUBLISHED_RIDGE = 0.01
+_NOISE = 0.001
+_PUBLISHED_RIDGE = 0.1
 
 
 def patterns(observed: Array) -> Iterator[tuple[Array, Array]]:
@@ -136,8 +135,7 @@ class Reconstruction:
 
 def posterior_mean(gram: Array, projections: Array) -> Array:
     """projections (gram + I)⁻¹: the mean of z, given what was observed. Overwrites `gram`."""
-    if gram.size == 0:
-        return projections
     gram.flat[:: len(gram) + 1] += 1
-    factor = cho_factor(gram, overwrite_a=True, check_finite=False)
-    return cho_solve(factor, projections.T, check_finite=False).T
+    if len(projections) > len(gram):
+        return projections @ np.linalg.inv(gram).astype(projections.dtype)
+    return np.linalg.solve(gram, projections.T).T

@@ -16,6 +16,7 @@ from mvda.data._passes import fetch, map_blocks, sum_blocks
 from mvda.data._sample import draw_sample
 from mvda.data._table import Table, float_type
 from mvda.data._views import Views
+from mvda.kernels._blocks import own_threads, run_threaded, threaded
 from mvda.kernels._pairwise import dense
 from mvda.landmarks._gaps import GapModel
 from mvda.landmarks._projection import LandmarkMap
@@ -28,7 +29,7 @@ from mvda.solvers._ridge import RegressionSums, RidgePath
 
 _HELD_OUT_ROWS = 1000
 _HELD_OUT_CELLS = 2**22
-_RIDGES = np.logspace(-5, 3, 17)
+_RIDGES = np.logspace(-5, 2, 15)
 #: A reconstructed row of a sparse view is dense.
 _MAX_SPARSE_FILL = 2**27
 
@@ -118,6 +119,7 @@ class LandmarkImputer(TransformerMixin, ViewsEstimator, auto_wrap_output_keys=No
         self.random_state = random_state
         self.verbose = verbose
 
+    @own_threads()
     def fit(self, X: ViewsLike, y: PerSample = None) -> Self:
         """Learn how each view follows from the others."""
         views, rng = self._fit_views(X), check_random_state(self.random_state)
@@ -128,23 +130,25 @@ class LandmarkImputer(TransformerMixin, ViewsEstimator, auto_wrap_output_keys=No
         maps = projection._fit_maps(views, y, moments)
         widths, sums = widths_of(maps), projection._pair_sums(views, maps)
         mean, covariance = sums.mean(widths), sums.covariance(widths)
-        models = {
-            name: _unfitted_model(views, name, moments[name], covariance, widths)
-            for name, table in views._tables.items()
-            if table.kind == "features"
-        }
+        names = [name for name, table in views._tables.items() if table.kind == "features"]
+        start = partial(_unfitted_model, views, moments, covariance, widths)
+        models = dict(zip(names, threaded(start, names), strict=True))
         function = partial(_block_sums, maps, mean, models)
         progress = "Fitting" if self.verbose else None
         regressions = sum_blocks(
             function, views, row_bytes=_row_bytes(views, maps), progress=progress
         )
         sample = draw_sample(views, 4 * _HELD_OUT_ROWS, rng)
-        for name, model in models.items():
+
+        def finish(name: str) -> None:
+            model = models[name]
             rows = model.usable(sample.observed)
             rows = rows if len(rows) else np.flatnonzero(sample.observed[:, model.index])
             most = np.clip(_HELD_OUT_CELLS // views._tables[name].width, 50, _HELD_OUT_ROWS)
             (held,) = fetch(views, sample.rows[rows[:most]])
             _finish(model, regressions[name], _features(maps, mean, held), held, name)
+
+        run_threaded(finish, names)
         self.maps_, self.mean_, self.models_ = maps, mean, models
         return self
 
@@ -217,8 +221,9 @@ def _features(maps: dict[str, LandmarkMap], mean: Array, views: Views) -> Array:
 
 
 def _unfitted_model(
-    views: Views, name: str, moments: Moments, covariance: Array, widths: Array
+    views: Views, all_moments: dict[str, Moments], covariance: Array, widths: Array, name: str
 ) -> ViewModel:
+    moments = all_moments[name]
     if len(unseen := np.flatnonzero(moments.count == 0)):
         raise ValueError(
             f"View {name!r} has no value at all in columns "
@@ -262,14 +267,12 @@ def _finish(
     if sums.weight > 2 and len(model.coef) and len(model.usable(held.observed)):
         path, factors = RidgePath(sums), model.factors(features, held.observed)
         targets = _without_gaps(model, truth.copy())
-
-        def left_out(ridge: float) -> Array:
-            return truth - targets + path.left_out_residuals(factors, targets, ridge)
-
         ridges = _RIDGES * (path.values.max() or 1)
-        ridge = min(ridges, key=lambda ridge: np.nansum(left_out(ridge) ** 2))
+        left_out = (truth - targets + r for r in path.left_out_residuals(factors, targets, ridges))
+        ridge, residuals = min(
+            zip(ridges, left_out, strict=True), key=lambda x: np.nansum(x[1] ** 2)
+        )
         model.coef, model.intercept = path.solve(ridge)
-        residuals = left_out(ridge)
         total = np.nansum(truth**2)
         model.r2 = float(1 - np.nansum(residuals**2) / total) if total else np.nan
         model.n_held_out = len(truth)

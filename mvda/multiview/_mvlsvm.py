@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.data._messages import check_positive
+from mvda.kernels._blocks import own_threads
 from mvda.multiview._base import ViewsClassifier, one_against_rest
 from mvda.multiview._projection import LandmarkProjection
 from mvda.solvers._squared_hinge import squared_hinge
@@ -85,6 +86,7 @@ class MVLSVM(ViewsClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
+    @own_threads()
     def fit(self, X: ViewsLike, y: PerSample, sample_weight: PerSample = None) -> Self:
         """Fit on samples that may lack views."""
         check_positive("C", self.C)
@@ -108,7 +110,7 @@ class MVLSVM(ViewsClassifier):
         )
         if not solution.converged:
             message = f"MVLSVM stopped short after max_iter={self.max_iter} steps. Raise it."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         self.projection_ = projection
         self.coef_, self.intercept_, self.n_iter_ = (
             solution.coef,

@@ -15,7 +15,7 @@ from mvda.data._passes import fetch, map_blocks, sum_blocks
 from mvda.data._sample import Sample, draw_sample
 from mvda.data._table import float_type
 from mvda.data._views import Views
-from mvda.kernels._blocks import block_rows, row_blocks, run_threaded
+from mvda.kernels._blocks import block_rows, own_threads, row_blocks, run_threaded
 from mvda.landmarks._projection import LandmarkMap
 from mvda.landmarks._reconstruction import PairSums, Reconstruction, column_blocks
 from mvda.landmarks._scaling import Moments
@@ -114,6 +114,7 @@ class LandmarkProjection(TransformerMixin, ViewsEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
+    @own_threads()
     def fit(self, X: ViewsLike, y: PerSample = None) -> Self:
         """Choose the landmarks, and learn how the views' features vary together."""
         views = self._fit_views(X)
@@ -168,6 +169,7 @@ class LandmarkProjection(TransformerMixin, ViewsEstimator):
         single = len(views) >= _SINGLE_PRECISION_FROM
         return self._fit_features(views, codes, np.float32 if single else np.float64)
 
+    @own_threads()
     def _fit_features(self, views: Views, y: PerSample, dtype: type) -> Array:
         """Fit on views in memory, computing their features once for both uses."""
         maps = self._fit_maps(views, y, column_moments(views))

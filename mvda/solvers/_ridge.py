@@ -1,5 +1,6 @@
 """Ridge regression with an intercept, from sums over row blocks."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -49,9 +50,15 @@ class RidgePath:
         coef = self.vectors @ (self.rotated / (self.values + ridge)[:, None])
         return coef, self.y_mean - self.x_mean @ coef
 
-    def left_out_residuals(self, X: Array, Y: Array, ridge: float) -> Array:
-        """Y minus the prediction of a fit without that row, for unweighted rows of the sums."""
-        rotated = (X - self.x_mean) @ self.vectors
-        shrunk = rotated / (self.values + ridge)
-        leverage = 1 / self.weight + np.einsum("ij,ij->i", shrunk, rotated)
-        return (Y - self.y_mean - shrunk @ self.rotated) / np.maximum(1 - leverage, 1e-12)[:, None]
+    def left_out_residuals(self, X: Array, Y: Array, ridges: Iterable[float]) -> Iterator[Array]:
+        """For each ridge, Y minus the prediction of a fit without that row.
+
+        The rows must be among those summed, with weight 1.
+        """
+        rotated, centred = (X - self.x_mean) @ self.vectors, Y - self.y_mean
+        squares = rotated**2
+        for ridge in ridges:
+            shrink = 1 / (self.values + ridge)
+            leverage = 1 / self.weight + squares @ shrink
+            residuals = centred - rotated @ (self.rotated * shrink[:, None])
+            yield residuals / np.maximum(1 - leverage, 1e-12)[:, None]

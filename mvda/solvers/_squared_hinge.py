@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_solve
 from tqdm.auto import tqdm
 
 from mvda._types import Array
@@ -114,7 +114,7 @@ def _curvature(X: Array, rows: Array, costs: Array) -> Array:
 
 def _solve(hessian: Array, gradient: Array) -> Array:
     try:
-        return cho_solve(cho_factor(hessian, check_finite=False), gradient, check_finite=False)
+        return cho_solve((np.linalg.cholesky(hessian).T, False), gradient, check_finite=False)
     except np.linalg.LinAlgError:  # a huge C, whose rounding errors outweigh the identity
         values, vectors = np.linalg.eigh(hessian)
         return vectors @ (gradient @ vectors / np.maximum(np.abs(values), 1))
