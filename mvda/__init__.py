@@ -4,7 +4,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mvda import datasets, kernels, landmarks
+    from mvda import datasets, inspection, kernels, landmarks
     from mvda.data import Precomputed, Views
     from mvda.multiview import MVLSVM, LandmarkImputer, LandmarkProjection, PerView
 
@@ -18,6 +18,7 @@ __all__ = [
     "Precomputed",
     "Views",
     "datasets",
+    "inspection",
     "kernels",
     "landmarks",
 ]

@@ -1,0 +1,236 @@
+"""The three reports."""
+
+from collections.abc import Sequence
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.metrics import get_scorer
+from sklearn.utils import check_random_state
+
+from mvda._types import PerSample, Seed, ViewsLike
+from mvda.data._messages import check_option, check_positive
+from mvda.inspection._folds import Folds
+from mvda.inspection._scores import Outcome
+from mvda.landmarks._reconstruction import patterns
+
+
+def score_by_pattern(
+    estimator: Any,
+    X: ViewsLike,
+    y: PerSample,
+    *,
+    scoring: Any = None,
+    cv: Any = None,
+    groups: PerSample = None,
+    confidence: float = 0.95,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+) -> pd.DataFrame:
+    """The held-out score of the samples that have each combination of views.
+
+    The predictions of all folds are pooled, then scored. The interval is Wilson's for accuracy,
+    and otherwise a bootstrap, which needs ten samples or groups. It covers the choice of test
+    samples, not of training samples. What is undefined, such as an AUC on one class, is NaN.
+
+    Parameters
+    ----------
+    estimator : classifier or regressor that takes `Views`, or a pipeline of one
+    X : Views, dict or list of tables, or one table if the estimator has `views=`
+    y : labels or targets
+        Matched by id if they have ids.
+    scoring : str or scorer, optional
+        As in scikit-learn; by default accuracy, or R². A scorer sees predictions, not X.
+    cv : int, splitter or iterable of splits, optional
+        By default the estimator is already fitted, and X and y are held-out data. With `cv`,
+        clones of it are cross-validated. A number gives shuffled folds, stratified for classes.
+    groups : one value for each sample, optional
+        Repeated measures of one subject. They stay together in the folds, in the intervals, and
+        in the estimator's own tuning if its `fit` takes `groups`.
+    confidence : float, default=0.95
+    n_jobs : int, optional
+        How many folds are fitted at once.
+    random_state : int or RandomState, optional
+
+    Returns
+    -------
+    DataFrame
+        A row for each pattern that occurs, such as `"rna + protein"`, the most frequent first.
+        The columns are `n_views`, `n_samples`, `score`, `low` and `high`. `attrs["score"]` is the
+        score of all samples together, and `attrs["scoring"]` its name.
+
+    Examples
+    --------
+    >>> from mvda import MVLSVM
+    >>> from mvda.datasets import make_views
+    >>> X, y = make_views(n_features=(5, 5), random_state=0)
+    >>> table = score_by_pattern(MVLSVM(20), X.hide(0.3, random_state=0), y, cv=3)
+    >>> sorted(table.index), int(table["n_samples"].sum())
+    (['view0', 'view0 + view1', 'view1'], 300)
+    """
+    scoring, rng = _checked(estimator, scoring, confidence), check_random_state(random_state)
+    folds = Folds.of(estimator, X, y, cv, groups, n_jobs, rng)
+    outcome, seed = Outcome(folds, scoring), rng.randint(2**31 - 1)
+    rows = [
+        {
+            "pattern": " + ".join(compress(folds.views.names, pattern)),
+            "n_views": pattern.sum(),
+            **outcome.summary(positions, confidence, seed),
+        }
+        for pattern, positions in patterns(folds.views.observed[outcome.rows])
+    ]
+    rows.sort(key=lambda row: (-row["n_samples"], -row["n_views"]))
+    return _table(rows, "pattern", scoring, outcome)
+
+
+def view_importance(
+    estimator: Any,
+    X: ViewsLike,
+    y: PerSample,
+    *,
+    refit: bool | None = None,
+    scoring: Any = None,
+    cv: Any = None,
+    groups: PerSample = None,
+    confidence: float = 0.95,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+) -> pd.DataFrame:
+    """How much of the held-out score is lost without each view.
+
+    Hiding a view from the fitted model asks "what if this sensor fails?". Refitting without it
+    asks "need I pay for this assay?". Views that repeat each other all have a small loss.
+
+    A sample that has no other view cannot be predicted at all. It is left out on both sides of
+    that view's comparison, and counted in `n_stranded`.
+
+    Parameters
+    ----------
+    estimator, X, y
+        As in `score_by_pattern`.
+    refit : bool, optional
+        Whether to refit too, once for each view and fold. By default, whenever `cv` is given.
+    scoring, cv, groups, confidence, n_jobs, random_state
+        As in `score_by_pattern`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each view. `hidden` and `refitted` are the score with the view minus the score
+        without it. `hidden_low`, `hidden_high`, `refitted_low` and `refitted_high` are paired
+        bootstrap intervals. `n_samples` counts the samples compared, and `n_stranded` the others.
+
+    Examples
+    --------
+    >>> from mvda import MVLSVM, Views
+    >>> from mvda.datasets import make_views
+    >>> X, y = make_views(random_state=0)
+    >>> X = Views({"signal": X["view0"], "noise": X["view1"][::-1]})
+    >>> view_importance(MVLSVM(20), X, y, cv=3)["refitted"].idxmax()
+    'signal'
+    """
+    scoring, rng = _checked(estimator, scoring, confidence), check_random_state(random_state)
+    check_option("refit", refit, (None, True, False))
+    if refit and cv is None:
+        raise ValueError("Refitting needs training data: pass all the data, and cv=5.")
+    ways = ("hidden", "refitted") if cv is not None and refit in (None, True) else ("hidden",)
+    folds = Folds.of(estimator, X, y, cv, groups, n_jobs, rng)
+    whole, seed = Outcome(folds, scoring), rng.randint(2**31 - 1)
+    observed, tested, rows = folds.views.observed, np.unique(folds.rows), []
+    for index, name in enumerate(folds.views.names):
+        has_another = np.delete(observed, index, axis=1).any(axis=1)
+        count, kept = has_another[tested].sum(), folds.among(has_another)
+        losses = dict.fromkeys(ways, (np.nan, np.nan, np.nan))
+        if count:
+            full = whole if count == len(tested) else Outcome(kept, scoring)
+            hidden = folds.views._masked({name: np.zeros(len(observed), bool)})
+            losses["hidden"] = full.loss_to(Outcome(kept, scoring, [hidden]), confidence, seed)
+            if "refitted" in ways:
+                refitted = Outcome(kept.refitted_without(name), scoring)
+                losses["refitted"] = full.loss_to(refitted, confidence, seed)
+        row: dict[str, Any] = {"view": name}
+        for way, (loss, low, high) in losses.items():
+            row |= {way: loss, f"{way}_low": low, f"{way}_high": high}
+        rows.append(row | {"n_samples": count, "n_stranded": len(tested) - count})
+    return _table(rows, "view", scoring, whole)
+
+
+def score_by_missing_rate(
+    estimator: Any,
+    X: ViewsLike,
+    y: PerSample,
+    *,
+    rates: Sequence[float] = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9),
+    n_repeats: int = 3,
+    scoring: Any = None,
+    cv: Any = None,
+    groups: PerSample = None,
+    confidence: float = 0.95,
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+) -> pd.DataFrame:
+    """The held-out score as views are hidden at random from the test samples.
+
+    Training data is left as it is. As in `Views.hide`, every sample keeps at least one view. A
+    view hidden at one rate is hidden at all higher ones, which keeps the curve smooth.
+
+    Parameters
+    ----------
+    estimator, X, y
+        As in `score_by_pattern`.
+    rates : sequence of float, default=(0.0, 0.1, 0.3, 0.5, 0.7, 0.9)
+        The probabilities with which each view of each sample is hidden.
+    n_repeats : int, default=3
+        How many draws are pooled at each rate.
+    scoring, cv, groups, confidence, n_jobs, random_state
+        As in `score_by_pattern`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each rate, with `n_samples`, `score`, `low`, `high`, and `missing`: the share
+        of views that are really missing, counting those that X already lacks.
+
+    Examples
+    --------
+    >>> from mvda import MVLSVM
+    >>> from mvda.datasets import make_views
+    >>> X, y = make_views(random_state=0)
+    >>> model = MVLSVM(20).fit(X[:200], y[:200])
+    >>> score_by_missing_rate(model, X[200:], y[200:], rates=[0, 1])["missing"].round(2).tolist()
+    [0.0, 0.67]
+    """
+    scoring, rng = _checked(estimator, scoring, confidence), check_random_state(random_state)
+    check_positive("n_repeats", n_repeats, integer=True)
+    if np.ndim(rates) != 1 or len(rates) == 0 or not all(0 <= rate <= 1 for rate in rates):
+        raise ValueError(f"rates must be a list of numbers between 0 and 1, not {rates!r}.")
+    folds = Folds.of(estimator, X, y, cv, groups, n_jobs, rng)
+    whole, seeds, rows = Outcome(folds, scoring), rng.randint(2**31 - 1, size=n_repeats), []
+    for rate in rates:
+        versions = [folds.views.hide(rate, seed) for seed in seeds] if rate else [folds.views]
+        outcome = Outcome(folds, scoring, versions) if rate else whole
+        summary = outcome.summary(np.arange(len(outcome.rows)), confidence, seeds[0])
+        missing = np.mean([~views.observed[folds.rows] for views in versions])
+        rows.append({"rate": float(rate), "missing": missing, **summary})
+    return _table(rows, "rate", scoring, whole)
+
+
+def _checked(estimator: Any, scoring: Any, confidence: float) -> Any:
+    """The scoring to use. Faults are found here, before any fit."""
+    if not 0 < confidence < 1:
+        raise ValueError(f"confidence must be between 0 and 1, not {confidence!r}.")
+    if scoring is None:
+        return "accuracy" if is_classifier(estimator) else "r2"
+    get_scorer(scoring)
+    return scoring
+
+
+def _table(rows: list[dict[str, Any]], index: str, scoring: Any, whole: Outcome) -> pd.DataFrame:
+    table = pd.DataFrame(rows).set_index(index)
+    table.attrs = {
+        "scoring": scoring if isinstance(scoring, str) else "score",
+        "score": whole.overall,
+    }
+    return table

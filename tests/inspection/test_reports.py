@@ -1,0 +1,227 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import binomtest
+from sklearn import config_context
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.decomposition import PCA
+from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import log_loss, make_scorer, r2_score, roc_auc_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+from mvda import MVLSVM, LandmarkProjection, PerView, Views
+from mvda.datasets import make_views
+from mvda.inspection import score_by_missing_rate, score_by_pattern, view_importance
+from mvda.inspection._scores import bootstrap, wilson
+
+FULL, Y, LATENT = make_views(
+    150, (4, 4), n_classes=2, class_sep=0.7, return_latent=True, random_state=0
+)
+X = FULL.hide(0.3, random_state=0)
+SVM = MVLSVM(10, random_state=0)
+FOLDS = KFold(3)
+MASKS = {
+    "view0 + view1": X.observed.all(axis=1),
+    "view0": ~X.observed[:, 1],
+    "view1": ~X.observed[:, 0],
+}
+
+
+def on_landmarks(estimator):
+    return make_pipeline(LandmarkProjection(10, random_state=0), estimator)
+
+
+def test_patterns_have_the_pooled_accuracy_and_wilsons_interval():
+    correct = cross_val_predict(SVM, X, Y, cv=FOLDS) == Y
+    table = score_by_pattern(SVM, X, Y, cv=FOLDS, confidence=0.9)
+    assert table["n_samples"].is_monotonic_decreasing
+    assert table.attrs == {"scoring": "accuracy", "score": correct.mean()}
+    for name, mask in MASKS.items():
+        interval = binomtest(correct[mask].sum(), mask.sum()).proportion_ci(0.9, "wilson")
+        expected = [name.count("view"), mask.sum(), correct[mask].mean(), *interval]
+        assert_allclose(table.loc[name], expected)
+
+
+def test_a_fitted_regressor_of_several_outputs_is_scored_as_it_is():
+    model = on_landmarks(Ridge()).fit(FULL, LATENT)
+    table = score_by_pattern(model, X[:40], LATENT[:40], random_state=0)
+    mask = MASKS["view0 + view1"][:40]
+    row = table.loc["view0 + view1"]
+    assert row["score"] == pytest.approx(r2_score(LATENT[:40][mask], model.predict(X[:40][mask])))
+    assert row["low"] < row["score"] < row["high"]
+
+
+@pytest.mark.parametrize("model", [SVM, on_landmarks(LogisticRegression())])
+def test_scorers_of_decision_values_work_with_text_labels(model, monkeypatch):
+    monkeypatch.setattr("mvda.inspection._scores._RESAMPLES", 5)
+    y = np.array(["ill", "well"])[Y]
+    scores = cross_val_predict(model, X, y, cv=FOLDS, method="decision_function")
+    table = score_by_pattern(model, X, y, cv=FOLDS, scoring="roc_auc")
+    for name, mask in MASKS.items():
+        assert table.loc[name, "score"] == pytest.approx(roc_auc_score(Y[mask], scores[mask]))
+
+
+def test_an_undefined_score_is_nan_but_a_wrong_scoring_is_an_error(monkeypatch):
+    monkeypatch.setattr("mvda.inspection._scores._RESAMPLES", 5)
+    model = on_landmarks(LogisticRegression()).fit(X, Y)
+    rows = ~MASKS["view0"] | (Y == 1)
+    table = score_by_pattern(model, X[rows], Y[rows], scoring="neg_log_loss")
+    assert table.loc["view0", ["score", "low", "high"]].isna().all()
+    assert table.drop("view0").notna().all(axis=None)
+    with pytest.raises(AttributeError, match="predict_proba"):
+        score_by_pattern(clone(SVM).fit(X, Y), X, Y, scoring="neg_log_loss")
+    with pytest.raises(AttributeError, match="only ask for predictions"):
+        score_by_pattern(model, X, Y, scoring=lambda model, X, y: model.score(X, y))
+
+
+@pytest.mark.filterwarnings("ignore:Number of classes in training fold")
+def test_a_class_that_a_fold_never_saw_has_probability_zero(monkeypatch):
+    monkeypatch.setattr("mvda.inspection._scores._RESAMPLES", 5)
+    y, model = np.append(-1, Y[1:]), on_landmarks(LogisticRegression())
+    expected = log_loss(y, cross_val_predict(model, FULL, y, cv=FOLDS, method="predict_proba"))
+    table = score_by_pattern(model, FULL, y, cv=FOLDS, scoring="neg_log_loss")
+    assert table["score"].item() == pytest.approx(-expected)
+    with pytest.raises(ValueError, match="lacks the class -1"):
+        score_by_pattern(SVM, FULL, y, cv=FOLDS, scoring="top_k_accuracy")
+
+
+@pytest.mark.parametrize("report", [score_by_pattern, view_importance, score_by_missing_rate])
+def test_labels_and_groups_are_matched_by_id(report):
+    ids = [f"s{i}" for i in range(len(X))]
+    named = Views({name: X[name] for name in X.names}, ids=ids)
+    groups = np.arange(len(X)) // 5
+    y, by_id = (pd.Series(values, ids).sample(frac=1, random_state=0) for values in (Y, groups))
+    pd.testing.assert_frame_equal(
+        report(SVM, named, y, cv=2, groups=by_id, random_state=0),
+        report(SVM, X, Y, cv=2, groups=groups, random_state=0),
+    )
+
+
+def test_importance_leaves_stranded_samples_out_on_both_sides():
+    table = view_importance(SVM, X, Y, cv=FOLDS, random_state=0)
+    kept, right = X.observed[:, 1], np.zeros(3)
+    for train, test in FOLDS.split(Y):
+        model = clone(SVM).fit(X[train], Y[train])
+        train, test = train[kept[train]], test[kept[test]]
+        rest = X.drop("view0")
+        refitted = clone(SVM).fit(rest[train], Y[train])
+        answers = model.predict(X[test]), model.predict(rest[test]), refitted.predict(rest[test])
+        right += (np.array(answers) == Y[test]).sum(axis=1)
+    row = table.loc["view0"]
+    assert_allclose(row[["hidden", "refitted"]], (right[0] - right[1:]) / kept.sum(), atol=1e-12)
+    assert (row["n_samples"], row["n_stranded"]) == (kept.sum(), (~kept).sum())
+    assert row["hidden_low"] <= row["hidden"] <= row["hidden_high"]
+
+
+def test_a_lone_view_has_no_importance_and_a_fitted_model_is_not_refitted():
+    lone = view_importance(SVM, FULL.select("view0"), Y, cv=2).loc["view0"]
+    assert lone[["hidden", "refitted"]].isna().all() and lone["n_stranded"] == len(Y)
+    assert "refitted" not in view_importance(clone(SVM).fit(X, Y), X, Y)
+    assert "refitted" not in view_importance(SVM, X, Y, cv=2, refit=False)
+
+
+def test_refitting_forgets_the_parameters_of_the_dropped_view():
+    site = pd.DataFrame({"site": np.where(Y, "north", "south")})
+    noise = np.random.default_rng(0).normal(size=(len(Y), 3))
+    model = make_pipeline(
+        PerView({"site": OneHotEncoder(), "noise": PCA(2)}),
+        MVLSVM(10, kernel=["linear", "gaussian"], random_state=0),
+    )
+    table = view_importance(model, {"site": site, "noise": noise}, Y, cv=2, random_state=0)
+    assert (table.loc["site", ["hidden_low", "refitted_low"]] > 0.3).all()
+    assert (table.loc["noise", ["hidden", "refitted"]] == 0).all()
+
+
+def test_one_table_is_split_as_the_estimator_splits_it():
+    table = np.hstack([X["view0"], X["view1"]])
+    pd.testing.assert_frame_equal(
+        view_importance(clone(SVM).set_params(views=2), table, Y, cv=2, random_state=0),
+        view_importance(SVM, X, Y, cv=2, random_state=0),
+    )
+
+
+def test_the_score_falls_from_all_views_to_the_mean_of_single_views():
+    model = on_landmarks(Ridge()).fit(FULL, LATENT[:, 0])
+    scoring = make_scorer(lambda y, predicted: -np.mean((y - predicted) ** 2))
+    table = score_by_missing_rate(
+        model, FULL, LATENT[:, 0], rates=[0, 0.5, 1], n_repeats=30, scoring=scoring, random_state=0
+    )
+    alone = [scoring(model, FULL.select(name), LATENT[:, 0]) for name in FULL.names]
+    assert table["score"].iloc[0] == pytest.approx(scoring(model, FULL, LATENT[:, 0]))
+    assert table["score"].iloc[2] == pytest.approx(np.mean(alone), rel=0.05)
+    assert table["score"].is_monotonic_decreasing
+    assert_allclose(table["missing"], [0, 0.375, 0.5], atol=0.01)
+    assert (table["n_samples"] == len(Y)).all()
+
+
+def test_predicting_a_sample_twice_does_not_narrow_its_interval():
+    splits = list(FOLDS.split(Y))
+    pd.testing.assert_frame_equal(
+        score_by_pattern(SVM, X, Y, cv=splits * 2), score_by_pattern(SVM, X, Y, cv=splits)
+    )
+
+
+def test_intervals_count_groups_rather_than_their_copies():
+    values = np.random.default_rng(0).normal(size=100)
+    copies, units = np.repeat(values, 4), np.repeat(np.arange(100), 4)
+    low, high = bootstrap(lambda at: copies[at].mean(), units, 0.95, 0)
+    assert (high - low) / 2 == pytest.approx(1.96 * values.std() / 10, rel=0.15)
+    for correct in (values > 0, values > -9):
+        expected = binomtest(correct.sum(), 100).proportion_ci(method="wilson")
+        assert_allclose(wilson(np.repeat(correct, 4), units, 0.95), expected)
+    assert np.isnan(bootstrap(np.mean, np.arange(9), 0.95, 0)).all()
+
+
+class KnowsItsGroups(ClassifierMixin, BaseEstimator):
+    """Predicts 1 for a sample whose group, held in its view, was passed to `fit`."""
+
+    def __init__(self, unused=0):
+        self.unused = unused
+
+    def fit(self, X, y, groups):
+        assert len(groups) == len(y)
+        self.classes_, self.seen_ = np.unique(y), X["group"].ravel()
+        return self
+
+    def predict(self, X):
+        return np.isin(X["group"].ravel(), self.seen_).astype(int)
+
+
+def test_groups_stay_together_and_reach_the_estimators_own_tuning():
+    groups = np.arange(len(Y)) % 10
+    views = Views({"group": groups})
+
+    def score(model):
+        return score_by_pattern(model, views, Y, cv=2, groups=groups)["score"].item()
+
+    assert score(make_pipeline(PerView(None), KnowsItsGroups())) == np.mean(Y == 0)
+    assert 0 < score(GridSearchCV(SVM, {"C": [1]}, cv=GroupKFold(2))) < 1
+    with config_context(enable_metadata_routing=True):
+        assert score(KnowsItsGroups().set_fit_request(groups=True)) == np.mean(Y == 0)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: score_by_pattern(SVM, X["view0"], Y, cv=2), "one table"),
+        (lambda: score_by_pattern(SVM, X.drop("view0"), Y, cv=2), "no view at all"),
+        (lambda: score_by_pattern(SVM, X[:0], Y[:0], cv=2), "no sample"),
+        (lambda: score_by_pattern(SVM, X, Y[1:], cv=2), "149 labels"),
+        (lambda: score_by_pattern(SVM, X, Y, cv=2, confidence=95), "confidence"),
+        (lambda: score_by_pattern(SVM, X, Y, cv=2, scoring="acuracy"), "acuracy"),
+        (lambda: view_importance(SVM, X, Y, refit=True), "cv=5"),
+        (lambda: score_by_missing_rate(SVM, X, Y, cv=2, rates=[30]), "rates"),
+    ],
+)
+def test_bad_input_is_refused(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+def test_an_unfitted_estimator_needs_cv():
+    with pytest.raises(NotFittedError, match="cv=5"):
+        score_by_pattern(SVM, X, Y)
