@@ -1,11 +1,72 @@
 import os
 from pathlib import Path
 
+import numba
+import numpy as np
 import pytest
 from hypothesis import settings
 
+from mvda.kernels import _loops
+
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+def decay(values, rate):
+    with np.errstate(over="ignore"):
+        np.exp(values.dtype.type(-rate) * values, out=values)
+
+
+def products_to_distances(products, x_norms, z_norms, noise):
+    norms = x_norms[:, None] + z_norms
+    distances = norms - 2 * products
+    products[:] = np.where(distances < noise * norms, 0, distances)
+
+
+def add_manhattan(X, Z, out):
+    for j, z in enumerate(Z):
+        out[:, j] += np.abs(X - z).sum(axis=1)
+
+
+def add_chi_squared(X, Z, out):
+    for j, z in enumerate(Z):
+        out[:, j] += ((X - z) ** 2 / np.where(X + z > 0, X + z, 1)).sum(axis=1)
+
+
+def add_submatrix(out, source, rows, columns, weight):
+    out += weight * source[np.ix_(rows, columns)]
+
+
+def decay_moments(distances, nearest, rates, pilots):
+    gaps = (distances - nearest[:, None]).astype(float)
+    sums = np.empty((2, *rates.shape))
+    for j in range(rates.shape[1]):
+        k = np.exp(-rates[:, j, None] * gaps) - pilots[:, j, None]
+        sums[:, :, j] = k.sum(axis=1), (k**2).sum(axis=1)
+    return sums
+
+
+TWINS = (decay, products_to_distances, add_manhattan, add_chi_squared, add_submatrix, decay_moments)
+LOOPS = {twin.__name__: (getattr(_loops, twin.__name__), twin) for twin in TWINS}
+
+# Coverage is counted without compilation, where the loops are too slow for all but their own tests.
+if numba.config.DISABLE_JIT:
+    for twin in TWINS:
+        setattr(_loops, twin.__name__, twin)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compile_in_child_processes():
+    """They do not get the twins."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("NUMBA_DISABLE_JIT", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def loops():
+    """Each loop of the kernels by name, with its NumPy twin."""
+    return LOOPS
 
 
 @pytest.fixture(scope="session")
