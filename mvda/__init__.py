@@ -4,7 +4,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mvda import datasets, inspection, kernels, landmarks
+    from mvda import datasets, inspection, kernels, landmarks, plot
     from mvda.data import Precomputed, Views
     from mvda.multiview import MVLSVM, LandmarkImputer, LandmarkProjection, PerView
 
@@ -21,6 +21,7 @@ __all__ = [
     "inspection",
     "kernels",
     "landmarks",
+    "plot",
 ]
 
 # Names load on first use, so that `mvda --help` does not wait for scikit-learn.

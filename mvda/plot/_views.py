@@ -1,0 +1,134 @@
+"""Plots of which views there are, how well they are reconstructed, and how they interact."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from mvda._types import ViewsLike
+from mvda.data._messages import import_extra, listed
+from mvda.data._schema import as_views, conform, refuse_text, schema_of
+from mvda.data._views import Views
+from mvda.kernels._pairwise import dense
+from mvda.plot._axes import BLUE, axes, height_for, literal, name_rows
+
+#: More than a figure has pixels, or than the eye can tell apart.
+_MOST_STRIPES = 2000
+_MOST_CELLS = 2**21
+_MOST_POINTS = 5000
+
+
+def missing_pattern(X: ViewsLike, *, ax: Any = None) -> Any:
+    """Which sample has which view. Samples are sorted by pattern, the most complete first.
+
+    Parameters
+    ----------
+    X : Views, or a dict or list of tables
+    ax : matplotlib Axes, optional
+    """
+    views = as_views(X)
+    if len(views) == 0:
+        raise ValueError("X has no sample to plot.")
+    observed = np.asarray(views.observed)
+    order = np.lexsort([*~observed.T[::-1], -observed.sum(axis=1)])
+    stripes = order[
+        np.linspace(0, len(order) - 1, min(len(order), _MOST_STRIPES)).round().astype(int)
+    ]
+    ax = axes(ax, height=height_for(len(views.names)))
+    colours = import_extra("matplotlib.colors", "plot").ListedColormap(["#eeeeee", BLUE])
+    extent = (0, len(views), len(views.names) - 0.5, -0.5)
+    ax.imshow(
+        observed[stripes].T,
+        colours,
+        vmin=0,
+        vmax=1,
+        aspect="auto",
+        interpolation="nearest",
+        extent=extent,
+    )
+    ax.hlines(np.arange(len(views.names) - 1) + 0.5, 0, len(views), color="white", lw=2)
+    shares = observed.mean(axis=0)
+    name_rows(
+        ax, (f"{name} ({share:.0%})" for name, share in zip(views.names, shares, strict=True))
+    )
+    ax.set_xlabel("samples, sorted by pattern (blue: observed)")
+    return ax
+
+
+def reconstruction(true: ViewsLike, filled: ViewsLike, view: str, *, ax: Any = None) -> Any:
+    """Reconstructed against true values of one view, in standard deviations of each column.
+
+    Cells that are exactly equal in both are taken as observed, and left out. The title gives R²
+    over the others. At most 5,000 cells are drawn, and large views are scored on a random sample
+    of their rows.
+
+    Parameters
+    ----------
+    true : Views, or a dict or list of tables
+        The data before anything was hidden.
+    filled : Views, or a dict or list of tables
+        The imputer's output for the same samples.
+    view : str
+    ax : matplotlib Axes, optional
+    """
+    truth = as_views(true).select(view)
+    guess = conform(as_views(filled).select(view), None, schema_of(truth), "the true view")
+    truth = _in_order_of(guess, truth)
+    rng = np.random.default_rng(0)
+    rows = np.flatnonzero(np.asarray(truth.observed & guess.observed))
+    rows = np.sort(rng.permutation(rows)[: max(_MOST_CELLS // truth.shape[1], 100)])
+    tables = [views[rows].compute() for views in (truth, guess)]
+    for table in tables:
+        refuse_text(table)
+    x, y = (pd.DataFrame(dense(table[view]), dtype=float) for table in tables)
+    mean, spread = x.mean(), x.std(ddof=0).where(x.max() > x.min())
+    cells = ((x != y) & x.notna() & y.notna() & spread.notna()).to_numpy()
+    if not cells.any():
+        raise ValueError(f"No cell of view {view!r} is both reconstructed and known in `true`.")
+    x, y = (((values - mean) / spread).to_numpy()[cells] for values in (x, y))
+    shown = rng.permutation(len(x))[:_MOST_POINTS]
+    ax = axes(ax, 4.5, 4.5)
+    ax.scatter(x[shown], y[shown], s=8, color=BLUE, alpha=np.clip(500 / len(shown), 0.2, 0.8), lw=0)
+    ax.axline((0, 0), slope=1, color="black", lw=0.8)
+    ax.set_aspect("equal", adjustable="datalim")
+    ax.set(xlabel="true, in standard deviations", ylabel="reconstructed")
+    ax.set_title(f"{literal(view)}: R² = {1 - np.sum((x - y) ** 2) / np.sum(x**2):.2f}")
+    return ax
+
+
+def _in_order_of(filled: Views, true: Views) -> Views:
+    if true._has_ids and filled._has_ids and not true.ids.equals(filled.ids):
+        if len(unknown := filled.ids[~filled.ids.isin(true.ids)]):
+            raise ValueError(f"Samples {listed(unknown)} of `filled` are not in `true`.")
+        return true[true.ids.get_indexer_for(filled.ids)]
+    if len(true) != len(filled):
+        raise ValueError(f"`true` has {len(true)} samples and `filled` has {len(filled)}.")
+    return true
+
+
+def view_interactions(model: Any, *, ax: Any = None) -> Any:
+    """How strongly the metric of a fitted MVML model links each pair of views.
+
+    Parameters
+    ----------
+    model : MVMLClassifier or MVMLRegressor, or a pipeline that ends in one
+    ax : matplotlib Axes, optional
+    """
+    model = model[-1] if isinstance(model, Pipeline) else model
+    check_is_fitted(model)
+    if not hasattr(model, "view_interactions_"):
+        raise ValueError(f"{type(model).__name__} has no view interactions; MVML models do.")
+    strengths, names = np.asarray(model.view_interactions_), model.view_names_
+    side = min(3 + 0.4 * len(names), 12)
+    ax = axes(ax, side + 1, side)
+    image = ax.imshow(strengths, "Blues", vmin=0, vmax=strengths.max() or 1)
+    ax.figure.colorbar(image, ax=ax, label="strength of the link")
+    name_rows(ax, names)
+    labels = [literal(name) for name in names]
+    ax.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor")
+    for (row, column), value in np.ndenumerate(strengths) if len(names) <= 8 else ():
+        colour = "white" if value > 0.6 * strengths.max() else "black"
+        ax.text(column, row, f"{value:.2g}", color=colour, ha="center", va="center", size="small")
+    return ax
