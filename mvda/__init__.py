@@ -4,7 +4,7 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mvda import datasets, inspection, kernels, landmarks, plot
+    from mvda import adaptation, datasets, inspection, kernels, landmarks, plot
     from mvda.data import Precomputed, Views
     from mvda.multiview import MVLSVM, LandmarkImputer, LandmarkProjection, PerView
 
@@ -17,6 +17,7 @@ __all__ = [
     "PerView",
     "Precomputed",
     "Views",
+    "adaptation",
     "datasets",
     "inspection",
     "kernels",

@@ -1,0 +1,145 @@
+"""What every estimator of two domains does at its edge."""
+
+from collections.abc import Callable
+from copy import copy
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from mvda._types import Array, PerSample, ViewsLike, ViewSpec
+from mvda.adaptation._columns import DOMAINS, Columns
+from mvda.data._labels import refuse_other_order
+from mvda.data._messages import check_option, check_positive, listed
+from mvda.data._passes import map_blocks
+from mvda.data._schema import conform, refuse_text, schema_of
+from mvda.data._views import Views
+from mvda.multiview._base import ViewsClassifier, ViewsEstimator
+
+
+class Target:
+    """Target rows that a search or a cross-validation passes on whole.
+
+    scikit-learn splits every argument of `fit` that has as many rows as X. It cannot see the rows
+    inside a `Target`.
+
+    Parameters
+    ----------
+    X : Views, dict, list of tables or one table
+
+    Examples
+    --------
+    >>> from mvda.adaptation import SubspaceAlignment
+    >>> X, X_new = np.random.default_rng(0).normal(size=(2, 50, 4))
+    >>> SubspaceAlignment(2).fit(X, X_target=Target(X_new)).n_components_
+    2
+    """
+
+    def __init__(self, X: ViewsLike) -> None:
+        self.X = X
+
+
+def unwrapped(X_target: ViewsLike) -> ViewsLike:
+    return X_target.X if isinstance(X_target, Target) else X_target
+
+
+def target_views(source: Views, X_target: ViewsLike, spec: ViewSpec, owner: str) -> Views:
+    """The target with the views and columns of the source, which it is if there is none."""
+    if (X_target := unwrapped(X_target)) is None:
+        target = source
+    else:
+        try:
+            target = conform(X_target, spec, schema_of(source), owner)
+        except ValueError as error:
+            raise ValueError(f"X_target does not match the source, X. {error}") from error
+    for name, views in (("X", source), ("X_target", target)):
+        views._refuse_dask(owner)
+        refuse_text(views)
+        if len(views) == 0:
+            raise ValueError(f"{name} is empty; at least 1 sample is required.")
+        if absent := np.compress(~views.observed.any(axis=0), views.names).tolist():
+            raise ValueError(
+                f"No sample of {name} has the view {listed(absent)}. Both domains need the same "
+                "views: drop it from both."
+            )
+        views._refuse_empty_samples()
+    if given := [name for name, table in source._tables.items() if table.kind != "features"]:
+        raise ValueError(f"View {listed(given)} is precomputed; {owner} needs its columns.")
+    return target
+
+
+def check_components(n_components: Any) -> None:
+    if isinstance(n_components, str):
+        check_option("n_components", n_components, ("auto",))
+    else:
+        check_positive("n_components", n_components, integer=True)
+
+
+class DomainEstimator(ViewsEstimator):
+    """An estimator fitted on a source and a target, which is told the domain of later rows."""
+
+    __metadata_request__fit: ClassVar = {"X_target": True}
+
+    columns_: Columns
+    _pinned_domain: str | None = None
+
+    def _fit_domains(self, X: ViewsLike, X_target: ViewsLike) -> tuple[Views, Views]:
+        source = self._fit_views(X)
+        return source, target_views(source, X_target, self.views, type(self).__name__)
+
+    def _domain(self, domain: str) -> str:
+        check_option("domain", domain, DOMAINS)
+        return self._pinned_domain or domain
+
+    def _pinned(self, domain: str) -> Self:
+        """A twin that takes all rows to be of one domain, for callers that cannot say so."""
+        twin = copy(self)
+        twin._pinned_domain = self._domain(domain)
+        return twin
+
+    def _map_rows(
+        self, function: Callable[[Array, str], Array], X: ViewsLike, domain: str, width: int = 0
+    ) -> Array:
+        """`function(rows, domain)` on the columns of X, in blocks; it holds `width` values a row."""
+        views, domain = self._match_views(X), self._domain(domain)
+        if domain == "target":
+            self.columns_.warn_if_source(views)
+        return map_blocks(
+            lambda block: function(self.columns_.rows(block, domain), domain),
+            views,
+            row_bytes=self.columns_.row_bytes + 16 * width,
+        )
+
+
+class FeatureAdapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainEstimator):
+    """An adapter that takes both domains to common features."""
+
+    scale: bool
+    n_components: int | str
+
+    def fit_transform(self, X: ViewsLike, y: PerSample = None, X_target: ViewsLike = None) -> Array:
+        """Fit, and return the features of X as the source."""
+        return self.fit(X, y, X_target).transform(X, domain="source")
+
+    def _fit_columns(
+        self, X: ViewsLike, y: PerSample, X_target: ViewsLike, rng: np.random.RandomState
+    ) -> tuple[Columns, Views, Views]:
+        check_components(self.n_components)
+        check_option("scale", self.scale, (True, False))
+        source, target = self._fit_domains(X, X_target)
+        refuse_other_order(source, y)
+        return Columns.fit(source, target, rng, self.scale, shared=False), source, target
+
+
+class DomainClassifier(DomainEstimator, ViewsClassifier):
+    """A classifier of the rows of either domain."""
+
+    def predict(self, X: ViewsLike, domain: str = "target") -> Array:
+        """The class of each sample of `domain`, "target" or "source"."""
+        return ViewsClassifier.predict(self._pinned(domain), X)
+
+    def score(
+        self, X: ViewsLike, y: PerSample, sample_weight: PerSample = None, domain: str = "target"
+    ) -> float:
+        """The accuracy on samples of `domain`. Labels that carry ids are matched by id."""
+        return ViewsClassifier.score(self._pinned(domain), X, y, sample_weight)

@@ -1,0 +1,162 @@
+"""From the views of two domains to one dense table for each."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array, issparse, vstack
+from sklearn.utils.extmath import randomized_svd
+
+from mvda._types import Array
+from mvda.data._passes import map_blocks
+from mvda.data._sample import draw_sample
+from mvda.data._views import Views
+from mvda.kernels._pairwise import dense
+from mvda.landmarks._reconstruction import column_blocks
+from mvda.landmarks._scaling import Moments, Scaling, fit_scaling
+from mvda.multiview._imputer import LandmarkImputer
+from mvda.multiview._space import observed_rows
+
+DOMAINS = ("source", "target")
+#: A sparse view wider than the first is reduced to the second number of singular directions.
+_WIDEST_SPARSE, _SPARSE_RANK = 2048, 256
+#: Statistics of a domain come from a random sample of at most so many cells.
+_MAX_CELLS = 2**25
+_FEWEST_TO_JUDGE, _MOST_TO_JUDGE = 20, 200
+
+
+def sample_rows(n_rows: int, most: int, rng: np.random.RandomState) -> Array:
+    """Sorted positions of all rows, or of `most` drawn at random."""
+    return np.arange(n_rows) if n_rows <= most else np.sort(rng.choice(n_rows, most, replace=False))
+
+
+@dataclass
+class Columns:
+    """The columns of all views side by side, with missing views reconstructed.
+
+    Methods that align the domains treat each on its own: it is centred, scaled and reconstructed
+    by its own statistics. Methods that compare them need one `shared` treatment.
+    """
+
+    #: By view.
+    reductions: dict[str, Array]
+    #: By domain. A single view has no imputer, and a gap in it is its column's mean.
+    imputers: dict[str, LandmarkImputer]
+    moments: dict[str, Moments]
+    scalings: dict[str, Scaling]
+    widths: Array
+    shared: bool
+
+    @classmethod
+    def fit(
+        cls, source: Views, target: Views, rng: np.random.RandomState, scale: bool, shared: bool
+    ) -> Self:
+        reductions = _reductions(source, target, rng)
+        widths = [reductions.get(name, source[name]).shape[1] for name in source.names]
+        columns = cls(reductions, {}, {}, {}, np.array(widths), shared)
+        for domain, views in zip(DOMAINS, (source, target), strict=True):
+            if len(views) > columns.most_rows:
+                views = views[draw_sample(views, columns.most_rows, rng).rows]
+            views = columns._dense(views)
+            columns.moments[domain] = Moments.of(_side_by_side(views))
+            if len(widths) > 1 and not (shared and domain == "target"):
+                imputer = LandmarkImputer(random_state=rng.randint(2**31 - 1))
+                columns.imputers[domain] = imputer.fit(views)
+        return columns.scaled(scale)
+
+    def scaled(self, scale: bool) -> Self:
+        """The same columns, standardised or not. Several views get equal total variance."""
+        scalings = {}
+        for domain, moments in self.moments.items():
+            moments = self.moments["source"] + self.moments["target"] if self.shared else moments
+            scaling = fit_scaling(moments, standardise=scale, centre=True)
+            for block in column_blocks(self.widths) if len(self.widths) > 1 else ():
+                total = moments.variance[block] @ scaling.factor[block] ** 2
+                scaling.factor[block] /= np.sqrt(total) or 1
+            scalings[domain] = scaling
+        return replace(self, scalings=scalings)
+
+    @property
+    def most_rows(self) -> int:
+        return max(2000, _MAX_CELLS // int(self.widths.sum()))
+
+    @property
+    def row_bytes(self) -> int:
+        return 32 * int(self.widths.sum())
+
+    def completed(self, views: Views, domain: str) -> Array:
+        """The rows in their original units, without gaps."""
+        values = self._reconstructed(views, domain)
+        return np.where(np.isnan(values), self.scalings[domain].mean, values)
+
+    def rows(self, views: Views, domain: str) -> Array:
+        """The rows, centred and scaled."""
+        return map_blocks(
+            lambda block: self.scalings[domain].apply(self._reconstructed(block, domain)),
+            views,
+            row_bytes=self.row_bytes,
+        )
+
+    def warn_if_source(self, views: Views) -> None:
+        """Warn of rows said to be the target's whose means and spreads are the source's."""
+        if self.shared or len(views) < _FEWEST_TO_JUDGE:
+            return
+        given = Moments.of(_side_by_side(self._dense(views[:: -(-len(views) // _MOST_TO_JUDGE)])))
+        known = given.count >= _FEWEST_TO_JUDGE
+        source, target = (
+            np.sum(
+                (given.mean - fitted.mean) ** 2 + (given.variance**0.5 - fitted.variance**0.5) ** 2,
+                where=known,
+            )
+            for fitted in map(self.moments.get, DOMAINS)
+            if fitted
+        )
+        if target > max(10 * source, self.moments["target"].variance[known].sum() / 2):
+            warnings.warn(
+                "These rows are treated as the target's, but resemble the source far more than "
+                "X_target. For source rows pass domain='source', and validate with source_scorer. "
+                "In a Pipeline, earlier steps must transform X_target too.",
+                stacklevel=4,
+            )
+
+    def _reconstructed(self, views: Views, domain: str) -> Array:
+        views = self._dense(views)
+        values = _side_by_side(views)
+        if self.imputers and np.isnan(values).any():
+            return _side_by_side(
+                self.imputers["source" if self.shared else domain].transform(views)
+            )
+        return values
+
+    def _dense(self, views: Views) -> Views:
+        tables = dict(views._tables)
+        for name, table in tables.items():
+            if name in self.reductions:
+                rows, values = observed_rows(views, name)
+                values = values if issparse(values) else np.nan_to_num(values)
+                reduced = np.full((len(views), self.reductions[name].shape[1]), np.nan)
+                reduced[rows] = values @ self.reductions[name]
+                tables[name] = replace(table, values=reduced, columns=None)
+            elif issparse(table.values):
+                values = np.where(table.observed[:, None], dense(table.values), np.nan)
+                tables[name] = replace(table, values=values)
+        return views._with(tables)
+
+
+def _side_by_side(views: Views) -> Array:
+    tables = [views[name] for name in views.names]
+    return tables[0] if len(tables) == 1 else np.hstack(tables)
+
+
+def _reductions(source: Views, target: Views, rng: np.random.RandomState) -> dict[str, Array]:
+    reductions = {}
+    for name in source.names:
+        parts = [
+            observed_rows(views, name)[1] for views in (source, target) if issparse(source[name])
+        ]
+        if parts and parts[0].shape[1] > _WIDEST_SPARSE:
+            rows = vstack([x if issparse(x) else csr_array(np.nan_to_num(x)) for x in parts])
+            directions = randomized_svd(rows.astype(float), _SPARSE_RANK, random_state=rng)[2]
+            reductions[name] = directions.T
+    return reductions

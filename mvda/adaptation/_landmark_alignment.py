@@ -1,0 +1,149 @@
+"""Subspace alignment in the space of similarities to landmarks."""
+
+from typing import Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
+from mvda.adaptation._base import FeatureAdapter
+from mvda.adaptation._columns import DOMAINS, sample_rows
+from mvda.data._messages import check_option, check_positive
+from mvda.kernels._blocks import own_threads
+from mvda.landmarks._gaussian import median_bandwidth, on_sphere, similarities, sphere_height
+from mvda.landmarks._multiscale import above_threshold, best_overlaps
+from mvda.landmarks._subspaces import aligned_basis, domain_bases
+
+_MAX_ROWS = 2500
+
+
+class LandmarkAlignment(FeatureAdapter):
+    """Describe both domains by their similarities to landmarks, then align their subspaces.
+
+    After Aljundi, Emonet, Muselet and Sebban (2015). A sample of either domain is a landmark if,
+    at some scale, both domains are distributed alike around it: see `mvda.landmarks.overlap`.
+    It is fitted on at most 2,500 random rows of each domain.
+
+    Parameters
+    ----------
+    n_components : int or "auto", default="auto"
+    n_landmarks : int, default=1000
+        If more samples pass the threshold, those of highest overlap are kept.
+    selection : {"overlap", "random", "all"}, default="overlap"
+        "all" ignores `n_landmarks`.
+    threshold : float, default=0.3
+        The overlap that a landmark needs, from 0 to 1.
+    rescale : bool, default=True
+        As in `SubspaceAlignment`.
+    bandwidth : float, optional
+        Of the similarities, among rows of unit length. By default their median distance.
+    scale, views
+        As in `SubspaceAlignment`.
+    random_state : int or RandomState, optional
+
+    Attributes
+    ----------
+    source_landmarks_, target_landmarks_ : arrays
+        The rows of X and of X_target that are landmarks.
+    landmark_overlaps_, landmark_scales_ : arrays
+        Each landmark's highest overlap and the scale that gives it, the source's landmarks first.
+    bandwidth_ : float
+    n_components_ : int
+
+    Examples
+    --------
+    >>> X, X_new = np.random.default_rng(0).normal(size=(2, 50, 6))
+    >>> adapter = LandmarkAlignment(3, n_landmarks=20, random_state=0).fit(X, X_target=X_new)
+    >>> len(adapter.source_landmarks_) + len(adapter.target_landmarks_)
+    20
+    >>> adapter.transform(X_new).shape
+    (50, 3)
+    """
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        n_landmarks: int = 1000,
+        selection: str = "overlap",
+        threshold: float = 0.3,
+        rescale: bool = True,
+        bandwidth: float | None = None,
+        scale: bool = False,
+        views: ViewSpec = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_landmarks = n_landmarks
+        self.selection = selection
+        self.threshold = threshold
+        self.rescale = rescale
+        self.bandwidth = bandwidth
+        self.scale = scale
+        self.views = views
+        self.random_state = random_state
+
+    @own_threads()
+    def fit(self, X: ViewsLike, y: PerSample = None, X_target: ViewsLike = None) -> Self:
+        """Choose landmarks in the source X and the target, and align. The labels are not used."""
+        self._check_parameters()
+        rng = check_random_state(self.random_state)
+        columns, *domains = self._fit_columns(X, y, X_target, rng)
+        drawn = [sample_rows(len(views), _MAX_ROWS, rng) for views in domains]
+        rows = [columns.rows(v[r], d) for v, r, d in zip(domains, drawn, DOMAINS, strict=True)]
+        heights = list(map(sphere_height, rows))
+        source, target = map(on_sphere, rows, heights)
+
+        chosen, overlaps, scales = self._select(source, target, rng)
+        landmarks = np.vstack([source, target])[chosen]
+        bandwidth = self.bandwidth or median_bandwidth(source, target)
+        features = [similarities(x, landmarks, bandwidth) for x in (source, target)]
+        means = [x.mean(axis=0) for x in features]
+        centred = features[0] - means[0], features[1] - means[1]
+        bases = domain_bases(*centred, self.n_components)
+        maps = aligned_basis(*centred, *bases, self.rescale), bases[1]
+
+        self.columns_, self.landmarks_, self.bandwidth_ = columns, landmarks, float(bandwidth)
+        self.heights_ = dict(zip(DOMAINS, heights, strict=True))
+        self.means_ = dict(zip(DOMAINS, means, strict=True))
+        self.maps_ = dict(zip(DOMAINS, maps, strict=True))
+        self.source_landmarks_ = drawn[0][chosen[chosen < len(source)]]
+        self.target_landmarks_ = drawn[1][chosen[chosen >= len(source)] - len(source)]
+        self.landmark_overlaps_, self.landmark_scales_ = overlaps, scales
+        self.n_components_ = bases[1].shape[1]
+        return self
+
+    def transform(self, X: ViewsLike, domain: str = "target") -> Array:
+        """The common features of samples of `domain`, "target" or "source"."""
+        return self._map_rows(self._features, X, domain, self.n_landmarks)
+
+    def _features(self, rows: Array, domain: str) -> Array:
+        values = similarities(
+            on_sphere(rows, self.heights_[domain]), self.landmarks_, self.bandwidth_
+        )
+        values -= self.means_[domain]
+        return values @ self.maps_[domain]
+
+    def _select(
+        self, source: Array, target: Array, rng: np.random.RandomState
+    ) -> tuple[Array, Array, Array]:
+        """The landmarks' positions in the stacked domains, their overlaps and their scales."""
+        total = len(source) + len(target)
+        rows = sample_rows(total, self.n_landmarks if self.selection == "random" else total, rng)
+        overlaps, scales = best_overlaps(source, target, rows)
+        if self.selection != "overlap":
+            return rows, overlaps, scales
+        kept = above_threshold(overlaps, self.threshold, self.n_landmarks)
+        return kept, overlaps[kept], scales[kept]
+
+    def _check_parameters(self) -> None:
+        check_positive("n_landmarks", self.n_landmarks, integer=True)
+        check_option("selection", self.selection, ("overlap", "random", "all"))
+        check_positive("threshold", self.threshold, zero=True)
+        check_option("rescale", self.rescale, (True, False))
+        if self.bandwidth is not None:
+            check_positive("bandwidth", self.bandwidth)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_components_

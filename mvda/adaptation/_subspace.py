@@ -1,0 +1,201 @@
+"""Adapters that are linear maps, made from the principal subspaces of both domains."""
+
+from typing import Self
+
+import numpy as np
+
+from mvda._types import Array, PerSample, ViewsLike, ViewSpec
+from mvda.adaptation._base import FeatureAdapter
+from mvda.adaptation._columns import DOMAINS, sample_rows
+from mvda.data._messages import check_option, check_positive
+from mvda.kernels._blocks import own_threads
+from mvda.landmarks._subspaces import Geodesic, aligned_basis, domain_bases
+
+
+class SubspaceAdapter(FeatureAdapter):
+    """Centres each domain and multiplies it by a matrix, which `_maps` makes."""
+
+    @own_threads()
+    def fit(self, X: ViewsLike, y: PerSample = None, X_target: ViewsLike = None) -> Self:
+        """Find the subspaces of the source X and of the target. The labels are not used."""
+        rng = np.random.RandomState(0)
+        columns, *domains = self._fit_columns(X, y, X_target, rng)
+        rows = [
+            columns.rows(views[sample_rows(len(views), columns.most_rows, rng)], domain)
+            for domain, views in zip(DOMAINS, domains, strict=True)
+        ]
+        bases = domain_bases(rows[0], rows[1], self.n_components)
+        self.maps_ = dict(zip(DOMAINS, self._maps(rows, bases), strict=True))
+        self.columns_, self.n_components_ = columns, bases[0].shape[1]
+        self.angles_ = Geodesic.between(*bases).angles
+        return self
+
+    def transform(self, X: ViewsLike, domain: str = "target") -> Array:
+        """The common features of samples of `domain`, "target" or "source"."""
+        return self._map_rows(lambda rows, domain: rows @ self.maps_[domain], X, domain)
+
+    def _maps(self, rows: list[Array], bases: tuple[Array, Array]) -> tuple[Array, Array]:
+        raise NotImplementedError
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.maps_["target"].shape[1]
+
+
+class SubspaceProjection(SubspaceAdapter):
+    """Project both centred domains on the principal directions of one.
+
+    Parameters
+    ----------
+    n_components : int or "auto", default="auto"
+    onto : {"target", "source"}, default="target"
+    scale, views
+        As in `SubspaceAlignment`, whose attributes it has too.
+
+    Examples
+    --------
+    >>> X, X_new = np.random.default_rng(0).normal(size=(2, 50, 6))
+    >>> SubspaceProjection(2, onto="source").fit(X, X_target=X_new).transform(X_new).shape
+    (50, 2)
+    """
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        onto: str = "target",
+        scale: bool = False,
+        views: ViewSpec = None,
+    ) -> None:
+        self.n_components = n_components
+        self.onto = onto
+        self.scale = scale
+        self.views = views
+
+    def _maps(self, rows: list[Array], bases: tuple[Array, Array]) -> tuple[Array, Array]:
+        check_option("onto", self.onto, DOMAINS)
+        basis = bases[DOMAINS.index(self.onto)]
+        return basis, basis
+
+
+class SubspaceAlignment(SubspaceAdapter):
+    """Turn the source's principal subspace towards the target's.
+
+    After Fernando, Habrard, Sebban and Tuytelaars (2013). With B_S and B_T the principal directions
+    of the centred domains, the source goes to X B_S B_Sᵀ B_T and the target to X B_T.
+
+    Parameters
+    ----------
+    n_components : int or "auto", default="auto"
+        "auto" takes the first number from 10 to 64 at which the two subspaces disagree, or all
+        directions if there are fewer.
+    rescale : bool, default=True
+        Whether to give the aligned source the target's total variance. False is the paper's form.
+    scale : bool, default=False
+        Whether to standardise the columns of each domain, which suits columns in different units.
+        Several views are always given equal total variance.
+    views : int, list of widths or dict of column lists, optional
+        How to split X and X_target, if they are single tables.
+
+    Attributes
+    ----------
+    n_components_ : int
+    angles_ : array of shape (n_components_,)
+        The principal angles between the subspaces, in radians, from the smallest.
+    maps_ : dict
+        For "source" and "target", the matrix that multiplies its centred, scaled rows.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(50, 6))
+    >>> adapter = SubspaceAlignment(2).fit(X, X_target=3 * X + 10)
+    >>> np.allclose(adapter.transform(X, domain="source"), adapter.transform(3 * X + 10))
+    True
+    """
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        rescale: bool = True,
+        scale: bool = False,
+        views: ViewSpec = None,
+    ) -> None:
+        self.n_components = n_components
+        self.rescale = rescale
+        self.scale = scale
+        self.views = views
+
+    def _maps(self, rows: list[Array], bases: tuple[Array, Array]) -> tuple[Array, Array]:
+        check_option("rescale", self.rescale, (True, False))
+        return aligned_basis(rows[0], rows[1], *bases, self.rescale), bases[1]
+
+
+class GeodesicFlowSubspaces(SubspaceAdapter):
+    """Project on subspaces along the shortest path from the source's to the target's.
+
+    After Gopalan, Li and Chellappa (2011). There are `n_steps` times `n_components` features.
+
+    Parameters
+    ----------
+    n_components : int or "auto", default="auto"
+    n_steps : int, default=10
+        The number of subspaces, both ends included.
+    scale, views
+        As in `SubspaceAlignment`, whose attributes it has too.
+
+    Examples
+    --------
+    >>> X, X_new = np.random.default_rng(0).normal(size=(2, 50, 6))
+    >>> GeodesicFlowSubspaces(2, n_steps=5).fit(X, X_target=X_new).transform(X_new).shape
+    (50, 10)
+    """
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        n_steps: int = 10,
+        scale: bool = False,
+        views: ViewSpec = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_steps = n_steps
+        self.scale = scale
+        self.views = views
+
+    def _maps(self, rows: list[Array], bases: tuple[Array, Array]) -> tuple[Array, Array]:
+        check_positive("n_steps", self.n_steps, integer=True)
+        if self.n_steps < 2:
+            raise ValueError("n_steps must be at least 2: the source's subspace and the target's.")
+        steps = Geodesic.between(*bases).steps(self.n_steps)
+        return steps, steps
+
+
+class GeodesicFlowKernel(SubspaceAdapter):
+    """Features whose inner products average over all subspaces between source and target.
+
+    After Gong, Shi, Sha and Grauman (2012). There are twice `n_components` features.
+
+    Parameters
+    ----------
+    n_components, scale, views
+        As in `SubspaceAlignment`, whose attributes it has too.
+
+    Examples
+    --------
+    >>> X, X_new = np.random.default_rng(0).normal(size=(2, 50, 6))
+    >>> GeodesicFlowKernel(2).fit(X, X_target=X_new).transform(X_new).shape
+    (50, 4)
+    """
+
+    def __init__(
+        self, n_components: int | str = "auto", *, scale: bool = False, views: ViewSpec = None
+    ) -> None:
+        self.n_components = n_components
+        self.scale = scale
+        self.views = views
+
+    def _maps(self, rows: list[Array], bases: tuple[Array, Array]) -> tuple[Array, Array]:
+        root = Geodesic.between(*bases).kernel_root()
+        return root, root

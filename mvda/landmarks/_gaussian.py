@@ -1,0 +1,50 @@
+"""Gaussian similarities between dense rows that are already centred and scaled."""
+
+import numpy as np
+
+from mvda._types import Array
+from mvda.kernels._blocks import block_rows, row_blocks, threaded
+from mvda.kernels._pairwise import compare, median_distance, to_similarities, unit_rows
+
+_PROBES = 400
+
+
+def squared_distances(rows: Array, landmarks: Array) -> Array:
+    return compare(rows, landmarks, "squared_euclidean")
+
+
+def similarities(rows: Array, landmarks: Array, bandwidth: float) -> Array:
+    return to_similarities(squared_distances(rows, landmarks), "gaussian", bandwidth)
+
+
+def weighted_similarities(rows: Array, landmarks: Array, bandwidth: float, coef: Array) -> Array:
+    """`similarities` times `coef`, in row blocks."""
+    blocks = row_blocks(len(rows), block_rows(8 * len(landmarks), 2**22))
+    parts = threaded(lambda part: similarities(rows[part], landmarks, bandwidth) @ coef, blocks)
+    return np.concatenate(list(parts))
+
+
+def probe_distances(*domains: Array) -> Array:
+    """Squared distances among a few hundred rows, evenly spaced through all domains."""
+    step = -(-sum(map(len, domains)) // _PROBES)
+    probes = np.vstack([rows[::step] for rows in domains])
+    return squared_distances(probes, probes)
+
+
+def median_bandwidth(*domains: Array) -> float:
+    """The median distance within and between the domains."""
+    return median_distance(probe_distances(*domains))
+
+
+def sphere_height(rows: Array) -> float:
+    """The `height` for `on_sphere`: large for few columns, next to nothing for many."""
+    return float(np.sqrt(8 * np.mean(rows**2))) or 1.0
+
+
+def on_sphere(rows: Array, height: float) -> Array:
+    """Rows of unit length, after a constant column is added.
+
+    Among many columns a row's length is mostly noise, and would dominate its distances. Among
+    few it matters, and the added column keeps it.
+    """
+    return unit_rows(np.column_stack([rows, np.full(len(rows), height)]))
