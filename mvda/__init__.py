@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mvda import adaptation, datasets, inspection, kernels, landmarks, plot
-    from mvda.data import Precomputed, Views
+    from mvda.data import Precomputed, Views, read_labels, read_views
     from mvda.multiview import MVLSVM, LandmarkImputer, LandmarkProjection, PerView
+    from mvda.persistence import load, save
 
 __version__ = "0.1.0"
 
 __all__ = [
-    "MVLSVM",
     "LandmarkImputer",
     "LandmarkProjection",
+    "MVLSVM",
     "PerView",
     "Precomputed",
     "Views",
@@ -22,7 +23,11 @@ __all__ = [
     "inspection",
     "kernels",
     "landmarks",
+    "load",
     "plot",
+    "read_labels",
+    "read_views",
+    "save",
 ]
 
 # Names load on first use, so that `mvda --help` does not wait for scikit-learn.

@@ -81,8 +81,8 @@ def _union(indexes: dict[str, pd.Index], positional: list[str]) -> pd.Index:
     return reduce(lambda ids, index: ids.append(index[~index.isin(ids)]), filled.values())
 
 
-def _check_connected(indexes: dict[str, pd.Index]) -> None:
-    """Two tables may share no id, if others link them."""
+def unlinked(indexes: dict[str, pd.Index]) -> tuple[list[str], list[str]]:
+    """The tables that ids link to the first, be it through others, and the rest."""
     apart = dict(indexes)
     linked = [next(iter(apart))]
     del apart[linked[0]]
@@ -90,8 +90,13 @@ def _check_connected(indexes: dict[str, pd.Index]) -> None:
         for other in [other for other, index in apart.items() if index.isin(indexes[name]).any()]:
             linked.append(other)
             del apart[other]
+    return linked, list(apart)
+
+
+def _check_connected(indexes: dict[str, pd.Index]) -> None:
+    linked, apart = unlinked(indexes)
     if apart:
-        other = next(iter(apart))
+        other = apart[0]
         raise ValueError(
             f"Views {listed(linked)} and {listed(apart)} share no id. "
             f"{linked[0]!r} has {listed(indexes[linked[0]][:3])}; "

@@ -1,0 +1,159 @@
+"""Views and labels from files of named arrays: NumPy's and MATLAB's."""
+
+import zlib
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse, load_npz
+
+from mvda.data._matlab import read_matlab
+from mvda.data._messages import listed
+from mvda.data._options import Column, FileProblem, Options, several
+from mvda.data._table import as_table
+from mvda.data._tabular import FileView, NoSuchColumn
+
+ARCHIVES = (".npz", ".npy", ".mat")
+#: What the field's benchmarks call their labels, in lower case.
+_LABELS = ("y", "label", "labels", "gt", "gnd", "truth", "truelabel", "target", "class")
+
+
+def read_archive(path: Path, options: Options) -> dict[str, FileView]:
+    """The matrices of a cell array, or else all matrices but the labels."""
+    variables = _variables(path)
+    dropped = set(several(options.drop)) & set(variables)
+    matrices = _matrices({k: v for k, v in variables.items() if k not in dropped}, options)
+    ids = _ids(variables, options)
+    vectors = [_vector(v) for k, v in variables.items() if k.lower() in _LABELS or k == "ids"]
+    lengths = {len(vector) for vector in vectors if vector is not None}
+    return {
+        name: FileView(as_table(name, matrix)[0], ids, dropped)
+        for name, matrix in _upright(matrices, lengths, ids, options).items()
+    }
+
+
+def read_archive_labels(path: Path, name: Column | None, options: Options) -> pd.Series:
+    variables = _variables(path)
+    vectors = {k: vector for k, v in variables.items() if (vector := _vector(v)) is not None}
+    if name is None:
+        names = [k for k in vectors if k.lower() in _LABELS] or [k for k in vectors if k != "ids"]
+        if len(names) != 1:
+            raise FileProblem(
+                f"Say which of {listed(variables, 10)} is the vector of labels, with column=NAME."
+            )
+        name = names[0]
+    if name not in vectors:
+        raise NoSuchColumn(f"It has no vector {name!r}; its variables are {listed(variables, 10)}.")
+    labels, ids = vectors[str(name)], _ids(variables, options)
+    if ids is not None and len(ids) != len(labels):
+        raise FileProblem(f"It has {len(ids)} ids, but {len(labels)} labels.")
+    series = pd.Series(labels, index=ids, name=name)
+    return series.mask(series.isin(options.gaps)) if labels.dtype.kind == "U" else series
+
+
+def _variables(path: Path) -> dict[str, Any]:
+    if path.suffix.lower() == ".mat":
+        return read_matlab(path)
+    with path.open("rb") as file:
+        try:
+            content = np.load(file, allow_pickle=False)
+            if isinstance(content, np.ndarray):
+                return {path.stem: content}
+            if {"format", "shape", "data"} <= set(content):
+                return {path.stem: load_npz(path)}
+            return dict(content)
+        except (ValueError, BadZipFile, EOFError, zlib.error) as error:
+            raise FileProblem(
+                "It is damaged, or holds Python objects, whose loading could run code. Save "
+                "numbers as numeric arrays, and ids and labels with .astype(str)."
+            ) from error
+
+
+def _is_matrix(value: Any) -> bool:
+    return getattr(value, "ndim", 0) == 2 and value.dtype.kind in "biuf" and 0 not in value.shape
+
+
+def _vector(value: Any) -> Any:
+    """One value for each sample, if that is what the variable holds."""
+    if isinstance(value, list):
+        if value and all(isinstance(cell, np.ndarray) and cell.size <= 1 for cell in value):
+            return np.array([cell.item() if cell.size else "" for cell in value])
+        # Some benchmarks repeat the labels for each view.
+        same = value and all(np.array_equal(cell, value[0]) for cell in value)
+        return _vector(value[0]) if same else None
+    if not isinstance(value, np.ndarray) or value.size < 2 or value.size != max(value.shape):
+        return None
+    if value.dtype.kind in "SU":
+        return np.char.strip(value.ravel().astype(str))
+    return value.ravel() if value.dtype.kind in "biuf" else None
+
+
+def _ids(variables: dict[str, Any], options: Options) -> pd.Index | None:
+    name = options.ids if isinstance(options.ids, str) else "ids"
+    if options.ids is False or (options.ids is None and name not in variables):
+        return None
+    if (ids := _vector(variables.get(name))) is None:
+        raise FileProblem(f"It has no vector {name!r} of ids, only {listed(variables, 10)}.")
+    whole = ids.dtype.kind == "f" and (ids % 1 == 0).all()
+    return pd.Index((ids.astype(np.int64) if whole else ids).astype(str), name="id")
+
+
+def _matrices(variables: dict[str, Any], options: Options) -> dict[str, Any]:
+    names = several(options.variables) or _likely_views(variables)
+    matrices = {}
+    for name in names:
+        value = variables.get(name)
+        if isinstance(value, list) and value and all(map(_is_matrix, value)):
+            prefix = "view" if len(names) == 1 else name
+            matrices |= {f"{prefix}{i}": matrix for i, matrix in enumerate(value)}
+        elif _is_matrix(value):
+            matrices[name] = value
+        else:
+            raise FileProblem(f"It has no matrix {name!r}; it holds {listed(variables, 10)}.")
+    return matrices
+
+
+def _likely_views(variables: dict[str, Any]) -> list[str]:
+    others = {k: v for k, v in variables.items() if k.lower() not in (*_LABELS, "ids")}
+    cells = [
+        name
+        for name, value in others.items()
+        if isinstance(value, list) and all(map(_is_matrix, value)) and _has_table(value)
+    ]
+    if len(cells) > 1:
+        raise FileProblem(
+            f"It has the cell arrays {listed(cells)}. Choose, with variables={cells[0]!r}."
+        )
+    names = cells or [k for k, v in others.items() if _is_matrix(v) and _has_table([v])]
+    if not names:
+        raise FileProblem(f"It has no matrix of numbers among {listed(variables, 10)}.")
+    return names
+
+
+def _has_table(matrices: list[Any]) -> bool:
+    """A lone row or column is more often labels, a split or an index than a view."""
+    return any(issparse(matrix) or min(matrix.shape) > 1 for matrix in matrices)
+
+
+def _upright(
+    matrices: dict[str, Any], lengths: set[int], ids: pd.Index | None, options: Options
+) -> dict[str, Any]:
+    """Samples in rows. They lie along the axis that the matrices and the labels agree on."""
+    counts = [{matrix.shape[axis] for matrix in matrices.values()} for axis in (0, 1)]
+    allowed = {None: (0, 1), "rows": (0,), "columns": (1,)}[options.samples]
+    axes = [axis for axis in allowed if len(counts[axis]) == 1]
+    if ids is not None:
+        axes = [axis for axis in axes if counts[axis] == {len(ids)}]
+    if not axes:
+        shapes = ", ".join(
+            f"{name} is {x.shape[0]} by {x.shape[1]}" for name, x in matrices.items()
+        )
+        shapes += "" if ids is None else f", and there are {len(ids)} ids"
+        raise FileProblem(
+            f"Its matrices do not have the same samples: {shapes}. "
+            "Choose the views with variables=NAME."
+        )
+    axis = min(axes, key=lambda axis: not counts[axis] <= lengths)
+    return {name: matrix.T if axis else matrix for name, matrix in matrices.items()}

@@ -1,0 +1,79 @@
+"""Explain why ids that should match do not."""
+
+import unicodedata
+import warnings
+from collections.abc import Mapping
+
+import pandas as pd
+
+from mvda.data._join import unlinked
+from mvda.data._messages import listed
+from mvda.data._tabular import FileView
+
+
+def refuse_unrelated(views: Mapping[str, FileView], files: Mapping[str, str]) -> None:
+    """Refuse tables that no id links, and say so if one of them looks transposed."""
+    ids = {name: view.ids for name, view in views.items() if view.ids is not None}
+    linked, apart = unlinked(ids) if ids else ([], [])
+    if not apart:
+        warn_of_near_ids({files[name]: index for name, index in ids.items()})
+        return
+    one, other = linked[0], apart[0]
+    columns = {name: views[name].table.columns for name in (one, other)}
+    advice = "Check their spelling, and that the ids are in the first column."
+    if _overlap(columns[one], ids[other]) or _overlap(columns[other], ids[one]):
+        # Either could be the one. More features than samples is the usual reason to transpose.
+        turned = max((one, other), key=lambda name: len(ids[name]) * _turns(name, columns, ids))
+        advice = f"{files[turned]} looks transposed: pass samples={{{turned!r}: 'columns'}}."
+    elif _overlap(columns[one], columns[other]):
+        advice = "They share column names, so they look transposed: pass samples='columns'."
+    raise ValueError(
+        f"{files[one]} and {files[other]} share no id: one has {listed(ids[one][:3])}, the other "
+        f"{listed(ids[other][:3])}. {advice}"
+    )
+
+
+def _turns(name: str, columns: Mapping[str, pd.Index | None], ids: Mapping[str, pd.Index]) -> bool:
+    return any(_overlap(columns[name], ids[other]) for other in columns if other != name)
+
+
+def _overlap(first: pd.Index | None, second: pd.Index | None) -> bool:
+    if first is None or second is None or isinstance(first, pd.RangeIndex):
+        return False
+    return bool(first.isin(second).any())
+
+
+def warn_of_near_ids(ids: Mapping[str, pd.Index]) -> None:
+    """Spreadsheets drop leading zeros and R turns hyphens into points, in one file of several."""
+    (first, known), *others = ids.items()
+    for file, index in others:
+        new, absent = index[~index.isin(known)], known[~known.isin(index)]
+        spellings = dict(zip(_loosely(absent), absent, strict=True)) if len(new) else {}
+        loose = zip(new, _loosely(new), strict=True) if spellings else ()
+        if pairs := [(spellings[key], id_) for id_, key in loose if key in spellings]:
+            warnings.warn(
+                f"{len(pairs)} of the ids in {file} nearly match others, such as {pairs[0][1]!r} "
+                f"and {pairs[0][0]!r} in {first}. They count as different samples.",
+                stacklevel=4,
+            )
+        known = known.append(new)
+
+
+def _loosely(ids: pd.Index) -> pd.Index:
+    plain = ids.astype(str).str.lower().str.replace(r"^x(?=\d)|\.0$", "", regex=True)
+    return plain.str.replace(r"[\s._-]+", "-", regex=True).str.lstrip("0")
+
+
+def warn_of_near_labels(labels: pd.Series, file: str) -> None:
+    """'Basal' and 'basal.' are probably one class, though 'Aa' and 'AA' are not."""
+    spellings: dict[str, str] = {}
+    for label in labels.unique():
+        if isinstance(label, str):
+            key = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+            if spellings.setdefault(key, label) != label:
+                warnings.warn(
+                    f"{file} has both {spellings[key]!r} and {label!r}, which count as different "
+                    "labels.",
+                    stacklevel=3,
+                )
+                return

@@ -1,0 +1,66 @@
+"""How a file is laid out, as far as the reader is told."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mvda.data._messages import check_option, check_positive
+
+#: A column's name, or its position among the columns other than the ids.
+Column = str | int
+
+GAPS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
+
+
+class FileProblem(ValueError):
+    """A fault in a file's content. The reader adds the file's name."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `read_views`, for one file."""
+
+    samples: str | None = None
+    ids: bool | str | None = None
+    header: bool | None = None
+    drop: Column | Sequence[Column] | None = None
+    text: Column | Sequence[Column] | None = None
+    missing: str | Sequence[str] | None = None
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    skip_rows: int | None = None
+    sheet: str | None = None
+    variables: str | Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        check_option("samples", self.samples, (None, "rows", "columns"))
+        check_option("decimal", self.decimal, (None, ".", ","))
+        if not isinstance(self.header, bool | None):
+            raise ValueError(f"header must be True or False, not {self.header!r}.")
+        if not isinstance(self.ids, bool | str | None):
+            raise ValueError(f"ids must be True, False or a column's name, not {self.ids!r}.")
+        if self.sep is not None and not (isinstance(self.sep, str) and len(self.sep) == 1):
+            raise ValueError(f"sep must be one character, not {self.sep!r}.")
+        check_positive("skip_rows", self.skip_rows or 0, integer=True, zero=True)
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError as error:
+            raise ValueError(f"There is no encoding {self.encoding!r}.") from error
+
+    @property
+    def transposed(self) -> bool:
+        return self.samples == "columns"
+
+    @property
+    def gaps(self) -> frozenset[str]:
+        """The cells that stand for an unknown value."""
+        return frozenset(["", *map(str, GAPS if self.missing is None else several(self.missing))])
+
+
+def several(value: Any) -> list[Any]:
+    """An option that takes nothing, one value or a list, as a list."""
+    if value is None:
+        return []
+    return [value] if isinstance(value, str | int | float) else list(value)

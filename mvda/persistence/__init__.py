@@ -1,0 +1,5 @@
+"""Saved models: files that later releases open, and whose loading runs no code from them."""
+
+from mvda.persistence._file import load, save
+
+__all__ = ["load", "save"]

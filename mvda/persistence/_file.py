@@ -1,0 +1,147 @@
+"""The file: a zip archive of a header and the model in skops's format."""
+
+import json
+import os
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
+
+import sklearn
+import skops.io
+
+import mvda
+from mvda.data._atomic import replacing
+from mvda.data._messages import listed
+from mvda.persistence import _migrations
+from mvda.persistence._plain import UnknownType, from_plain, to_plain
+from mvda.persistence._types import foreign_types, full_name
+
+_HEADER, _MODEL = "mvda.json", "model.skops"
+
+
+def save(model: Any, path: str | os.PathLike[str], *, trusted: Sequence[Any] = ()) -> None:
+    """Write a model to a file that later releases can open.
+
+    The file holds the model's landmarks, which are rows of the training data. It appears whole or
+    not at all, and a model that `load` would refuse is not written.
+
+    Parameters
+    ----------
+    model : estimator
+        One of mvda's or scikit-learn's estimators, or a pipeline or search of them.
+    path : path
+        By convention it ends in `.mvda`.
+    trusted : list of classes, functions or their full names, optional
+        Your own types in the model. `load` needs the same list.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from mvda.datasets import make_views
+    >>> X, y = make_views(random_state=0)
+    >>> file = pathlib.Path(tempfile.mkdtemp(), "model.mvda")
+    >>> save(mvda.MVLSVM(random_state=0).fit(X, y), file)
+    >>> load(file)
+    MVLSVM(random_state=0)
+    """
+    if not _is_estimator(model):
+        raise ValueError(f"save takes an estimator and then a path, not {type(model).__name__}.")
+    try:
+        content = skops.io.dumps(to_plain(model))
+        refused = _refused_types(content, trusted)
+        if not refused:
+            _restored(content, _migrations.FORMAT, trusted)
+    except Exception as error:  # skops passes on whatever a foreign object raises
+        raise ValueError(f"{path} was not written: a part cannot be stored ({error}).") from error
+    if refused:
+        raise ValueError(
+            f"{path} was not written: the model holds {listed(refused)}, which mvda.load would "
+            "refuse. Name your own classes and functions in trusted=, here and in mvda.load."
+        )
+    header = {
+        "format": _migrations.FORMAT,
+        "estimator": type(model).__name__,
+        "versions": {"mvda": mvda.__version__, "scikit-learn": sklearn.__version__},
+    }
+    with replacing(path) as file, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr(_HEADER, json.dumps(header, indent=2))
+        archive.writestr(_MODEL, content)
+
+
+def load(path: str | os.PathLike[str], *, trusted: Sequence[Any] = ()) -> Any:
+    """Open a model that `save` wrote, in this release or an earlier one.
+
+    Only types on a fixed list are made, so no code from the file runs.
+
+    Parameters
+    ----------
+    path : path
+    trusted : list of classes, functions or their full names, optional
+        Further types to allow. The file may call them with any arguments.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, has a newer format, or holds a type that is not allowed.
+    """
+    file_format, content = _unpacked(path)
+    try:
+        refused = _refused_types(content, trusted)
+        model = None if refused else _restored(content, file_format, trusted)
+    except UnknownType as error:
+        raise ValueError(
+            f"{path} holds a {error}, which mvda {mvda.__version__} does not have. Upgrade mvda."
+        ) from error
+    except Exception as error:  # a damaged part can make its class raise anything
+        raise ValueError(f"{path} is damaged, or needs newer libraries: {error}") from error
+    if refused:
+        raise ValueError(
+            f"{path} holds {listed(refused)}, which mvda does not load, since that could run code. "
+            "If you know these types and who made the file, name them in trusted=."
+        )
+    if not _is_estimator(model):
+        raise ValueError(f"{path} holds a {type(model).__name__} and not an estimator.")
+    return model
+
+
+def _is_estimator(model: Any) -> bool:
+    return hasattr(model, "fit") and not isinstance(model, type)
+
+
+def _unpacked(path: str | os.PathLike[str]) -> tuple[int, bytes]:
+    """The format and the model. The archive's checksums show any damage."""
+    with Path(path).expanduser().open("rb") as file:
+        try:
+            with ZipFile(file) as archive:
+                file_format = json.loads(archive.read(_HEADER))["format"]
+                if file_format in range(1, _migrations.FORMAT + 1):
+                    return int(file_format), archive.read(_MODEL)
+        except (
+            BadZipFile,
+            EOFError,
+            KeyError,
+            OSError,
+            RuntimeError,
+            TypeError,
+            ValueError,
+            zlib.error,
+        ) as error:
+            raise ValueError(f"{path} is damaged, or is not a model saved by mvda.") from error
+    raise ValueError(
+        f"{path} has format {file_format!r}, but mvda {mvda.__version__} reads formats up to "
+        f"{_migrations.FORMAT}. Upgrade mvda."
+    )
+
+
+def _allowed(trusted: Sequence[Any]) -> list[str]:
+    return [*foreign_types(), *map(full_name, trusted)]
+
+
+def _refused_types(content: bytes, trusted: Sequence[Any]) -> list[str]:
+    return sorted(set(skops.io.get_untrusted_types(data=content)) - set(_allowed(trusted)))
+
+
+def _restored(content: bytes, file_format: int, trusted: Sequence[Any]) -> Any:
+    return from_plain(skops.io.loads(content, trusted=_allowed(trusted)), file_format)
