@@ -1,11 +1,13 @@
 """What every estimator of two domains does at its edge."""
 
+import warnings
 from collections.abc import Callable
 from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
 
 from mvda._types import Array, PerSample, ViewsLike, ViewSpec
 from mvda.adaptation._columns import DOMAINS, Columns
@@ -75,6 +77,12 @@ def check_components(n_components: Any) -> None:
         check_positive("n_components", n_components, integer=True)
 
 
+def warn_unless_converged(converged: bool, owner: object) -> None:
+    if not converged:
+        message = f"{type(owner).__name__} stopped short of tol. Raise max_iter."
+        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+
+
 class DomainEstimator(ViewsEstimator):
     """An estimator fitted on a source and a target, which is told the domain of later rows."""
 
@@ -100,7 +108,7 @@ class DomainEstimator(ViewsEstimator):
     def _map_rows(
         self, function: Callable[[Array, str], Array], X: ViewsLike, domain: str, width: int = 0
     ) -> Array:
-        """`function(rows, domain)` on the columns of X, in blocks; it holds `width` values a row."""
+        """`function(rows, domain)`, which holds `width` values a row, on X in blocks."""
         views, domain = self._match_views(X), self._domain(domain)
         if domain == "target":
             self.columns_.warn_if_source(views)

@@ -5,16 +5,18 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array, issparse, vstack
 from sklearn.utils.extmath import randomized_svd
 
-from mvda._types import Array
+from mvda._types import Array, Matrix
 from mvda.data._passes import map_blocks
 from mvda.data._sample import draw_sample
 from mvda.data._views import Views
 from mvda.kernels._pairwise import dense
 from mvda.landmarks._reconstruction import column_blocks
 from mvda.landmarks._scaling import Moments, Scaling, fit_scaling
+from mvda.landmarks._selection import stratified
 from mvda.multiview._imputer import LandmarkImputer
 from mvda.multiview._space import observed_rows
 
@@ -31,6 +33,14 @@ def sample_rows(n_rows: int, most: int, rng: np.random.RandomState) -> Array:
     return np.arange(n_rows) if n_rows <= most else np.sort(rng.choice(n_rows, most, replace=False))
 
 
+def sample_classes(codes: Array, most: int, rng: np.random.RandomState) -> Array:
+    """Like `sample_rows`, with every class present and in proportion."""
+    if len(codes) <= most:
+        return np.arange(len(codes))
+    order = rng.permutation(len(codes))
+    return np.sort(order[stratified(codes[order], max(most, codes.max() + 1))])
+
+
 @dataclass
 class Columns:
     """The columns of all views side by side, with missing views reconstructed.
@@ -39,7 +49,8 @@ class Columns:
     by its own statistics. Methods that compare them need one `shared` treatment.
     """
 
-    #: By view.
+    #: The views that were sparse in the source, and the directions that the wide ones keep.
+    sparse: list[str]
     reductions: dict[str, Array]
     #: By domain. A single view has no imputer, and a gap in it is its column's mean.
     imputers: dict[str, LandmarkImputer]
@@ -52,9 +63,14 @@ class Columns:
     def fit(
         cls, source: Views, target: Views, rng: np.random.RandomState, scale: bool, shared: bool
     ) -> Self:
-        reductions = _reductions(source, target, rng)
+        sparse = [name for name in source.names if issparse(source[name])]
+        wide = [name for name in sparse if source[name].shape[1] > _WIDEST_SPARSE]
+        reductions = {
+            name: _singular_directions(stacked(source.select(name), target)[name], rng)
+            for name in wide
+        }
         widths = [reductions.get(name, source[name]).shape[1] for name in source.names]
-        columns = cls(reductions, {}, {}, {}, np.array(widths), shared)
+        columns = cls(sparse, reductions, {}, {}, {}, np.array(widths), shared)
         for domain, views in zip(DOMAINS, (source, target), strict=True):
             if len(views) > columns.most_rows:
                 views = views[draw_sample(views, columns.most_rows, rng).rows]
@@ -149,14 +165,20 @@ def _side_by_side(views: Views) -> Array:
     return tables[0] if len(tables) == 1 else np.hstack(tables)
 
 
-def _reductions(source: Views, target: Views, rng: np.random.RandomState) -> dict[str, Array]:
-    reductions = {}
-    for name in source.names:
-        parts = [
-            observed_rows(views, name)[1] for views in (source, target) if issparse(source[name])
-        ]
-        if parts and parts[0].shape[1] > _WIDEST_SPARSE:
-            rows = vstack([x if issparse(x) else csr_array(np.nan_to_num(x)) for x in parts])
-            directions = randomized_svd(rows.astype(float), _SPARSE_RANK, random_state=rng)[2]
-            reductions[name] = directions.T
-    return reductions
+def _singular_directions(rows: Matrix, rng: np.random.RandomState) -> Array:
+    return randomized_svd(rows.astype(float), _SPARSE_RANK, random_state=rng)[2].T
+
+
+def stacked(source: Views, target: Views) -> Views:
+    """The rows of both domains, in the source's views and stored like them."""
+    tables = {}
+    for name, first in source._tables.items():
+        second = target._tables[name]
+        if issparse(first.values):
+            below = second.values if issparse(second.values) else np.nan_to_num(second.values)
+            values = vstack([first.values, csr_array(below)], "csr")
+        else:
+            values = np.vstack([first.values, target.to_frame(name)])
+        observed = np.append(first.observed, second.observed)
+        tables[name] = replace(first, values=values, observed=observed)
+    return Views._of(tables, pd.RangeIndex(len(source) + len(target)), False)

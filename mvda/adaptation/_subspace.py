@@ -87,7 +87,7 @@ class SubspaceAlignment(SubspaceAdapter):
     Parameters
     ----------
     n_components : int or "auto", default="auto"
-        "auto" takes the first number from 10 to 64 at which the two subspaces disagree, or all
+        "auto" takes the first number from 20 to 64 at which the two subspaces disagree, or all
         directions if there are fewer.
     rescale : bool, default=True
         Whether to give the aligned source the target's total variance. False is the paper's form.

@@ -36,6 +36,18 @@ def median_bandwidth(*domains: Array) -> float:
     return median_distance(probe_distances(*domains))
 
 
+def share_out_of_reach(source: Array, target: Array) -> float:
+    """The share of target rows that are farther from the source than 99 % of its own rows are.
+
+    The rows are in random order, and only the first few hundred are looked at.
+    """
+    probes, known = np.split(source[: 3 * _PROBES], [min(_PROBES, len(source) // 2)])
+    if len(probes) < 20:
+        return 0.0
+    own, other = (squared_distances(x, known).min(axis=1) for x in (probes, target[:_PROBES]))
+    return float(np.mean(other > np.quantile(own, 0.99)))
+
+
 def sphere_height(rows: Array) -> float:
     """The `height` for `on_sphere`: large for few columns, next to nothing for many."""
     return float(np.sqrt(8 * np.mean(rows**2))) or 1.0

@@ -13,7 +13,7 @@ from mvda._types import Array
 from mvda.landmarks._spectra import top_eigenpairs
 
 #: The range in which the number of components is chosen.
-_FEWEST, _MOST = 10, 64
+_FEWEST, _MOST = 20, 64
 _DISAGREEMENT = 0.99
 
 
@@ -30,7 +30,7 @@ def principal_directions(X: Array, rank: int) -> Array:
 def domain_bases(source: Array, target: Array, n_components: int | str) -> tuple[Array, Array]:
     """Both domains' principal directions, equally many.
 
-    "auto" stops at the first number from 10 to 64 at which the subspaces disagree. Below 10, two
+    "auto" stops at the first number from 20 to 64 at which the subspaces disagree. Among fewer, two
     close eigenvalues that swap places would be enough to stop it.
     """
     wanted = _MOST if isinstance(n_components, str) else n_components

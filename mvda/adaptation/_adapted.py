@@ -1,0 +1,203 @@
+"""Any adapter in front of any estimator."""
+
+from typing import Any, Self
+
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+
+from mvda._types import Array, PerSample, ViewsLike, ViewSpec
+from mvda.adaptation._base import DomainClassifier, DomainEstimator, FeatureAdapter, unwrapped
+from mvda.adaptation._delegation import estimator_input, weight_argument
+from mvda.adaptation._subspace import SubspaceAlignment
+from mvda.adaptation._weights import Weighter
+from mvda.data._labels import numeric_targets, sample_weights
+from mvda.multiview._base import ViewsRegressor
+
+
+class Adapted(DomainEstimator):
+    """What `AdaptedClassifier` and `AdaptedRegressor` share."""
+
+    _takes_text = True  # a preprocessor may encode it; if not, the adapter refuses it
+
+    def __init__(
+        self,
+        adapter: Any = None,
+        estimator: Any = None,
+        *,
+        preprocessor: Any = None,
+        views: ViewSpec = None,
+    ) -> None:
+        self.adapter = adapter
+        self.estimator = estimator
+        self.preprocessor = preprocessor
+        self.views = views
+
+    def _estimator(self) -> Any:
+        raise NotImplementedError
+
+    def _fit(self, X: ViewsLike, y: Array, weights: Array | None, X_target: ViewsLike) -> Self:
+        adapter = SubspaceAlignment() if self.adapter is None else clone(self.adapter)
+        estimator, weighs = clone(self._estimator()), isinstance(adapter, Weighter)
+        if not isinstance(adapter, FeatureAdapter | Weighter):
+            raise ValueError(
+                f"adapter must be one of mvda.adaptation's, such as SubspaceAlignment(), not "
+                f"{adapter!r}. Other transformers go in preprocessor=."
+            )
+        argument = weight_argument(estimator) if weighs or weights is not None else ""
+        if self.views is not None:
+            adapter.set_params(views=self.views)
+        preprocessor, X_target = clone(self.preprocessor, safe=False), unwrapped(X_target)
+        if preprocessor is not None:
+            X = preprocessor.fit_transform(X, y)
+            X_target = None if X_target is None else preprocessor.transform(X_target)
+        features = _adapted(adapter.fit(X, X_target=X_target), estimator, X, "source")
+        if weighs:
+            weights = adapter.weights_ * (1 if weights is None else weights)
+        estimator.fit(features, y, **({argument: weights} if argument else {}))
+        self.preprocessor_, self.adapter_, self.estimator_ = preprocessor, adapter, estimator
+        return self
+
+    def _call(self, method: str, X: ViewsLike, domain: str) -> Array:
+        self._match_views(X)
+        if self.preprocessor_ is not None:
+            X = self.preprocessor_.transform(X)
+        features = _adapted(self.adapter_, self.estimator_, X, self._domain(domain))
+        return getattr(self.estimator_, method)(features)
+
+
+def _adapted(adapter: Any, estimator: Any, X: ViewsLike, domain: str) -> Any:
+    if isinstance(adapter, Weighter):
+        return estimator_input(
+            estimator, adapter._match_views(X), adapter.columns_, adapter.schema_
+        )
+    return adapter.transform(X, domain=domain)
+
+
+def _estimator_has(method: str) -> Any:
+    return available_if(
+        lambda self: hasattr(getattr(self, "estimator_", self._estimator()), method)
+    )
+
+
+class AdaptedClassifier(Adapted, DomainClassifier):
+    """A classifier trained on the source after an adapter has brought it close to the target.
+
+    Parameters
+    ----------
+    adapter : estimator of `mvda.adaptation`, default=SubspaceAlignment()
+        One that makes features, or one that makes sample weights.
+    estimator : classifier, default=LogisticRegression(max_iter=1000)
+        Under an adapter that makes weights it must take `sample_weight`.
+    preprocessor : transformer, optional
+        Fitted on the source, and applied to both domains before the adapter. A step in front of
+        this estimator in a `Pipeline` would not reach `X_target`.
+    views : int, list of widths or dict of column lists, optional
+        Passed on to the adapter.
+
+    Attributes
+    ----------
+    classes_ : array
+    adapter_, estimator_, preprocessor_
+        The fitted clones.
+
+    Examples
+    --------
+    >>> X, X_new = np.random.default_rng(0).normal(size=(2, 200, 3)) * [5, 1, 1]
+    >>> model = AdaptedClassifier(SubspaceAlignment(2)).fit(X, X[:, 0] > 0, X_target=X_new + 20)
+    >>> model.score(X_new + 20, X_new[:, 0] > 0) > 0.9
+    True
+    """
+
+    def fit(
+        self,
+        X: ViewsLike,
+        y: PerSample,
+        X_target: ViewsLike = None,
+        sample_weight: PerSample = None,
+    ) -> Self:
+        """Fit the adapter on both domains, then the classifier on the source.
+
+        `sample_weight` goes to the classifier only.
+        """
+        codes, weights = self._fit_labels(self._fit_views(X), y, sample_weight)
+        return self._fit(X, self.classes_[codes], weights, X_target)
+
+    def predict(self, X: ViewsLike, domain: str = "target") -> Array:
+        """The class of each sample of `domain`, "target" or "source"."""
+        return self._call("predict", X, domain)
+
+    @_estimator_has("predict_proba")
+    def predict_proba(self, X: ViewsLike, domain: str = "target") -> Array:
+        """The classifier's probabilities for samples of `domain`."""
+        return self._call("predict_proba", X, domain)
+
+    @_estimator_has("decision_function")
+    def decision_function(self, X: ViewsLike, domain: str = "target") -> Array:
+        """The classifier's scores for samples of `domain`."""
+        return self._call("decision_function", X, domain)
+
+    def _estimator(self) -> Any:
+        return LogisticRegression(max_iter=1000) if self.estimator is None else self.estimator
+
+
+class AdaptedRegressor(Adapted, ViewsRegressor):
+    """A regressor trained on the source after an adapter has brought it close to the target.
+
+    Adapters that make features centre each domain, so they suit a shift of the measurements, not
+    one of the quantity to predict. For that, use one that makes weights.
+
+    Parameters
+    ----------
+    adapter : estimator of `mvda.adaptation`, default=SubspaceAlignment()
+    estimator : regressor, default=Ridge()
+    preprocessor, views
+        As in `AdaptedClassifier`.
+
+    Attributes
+    ----------
+    adapter_, estimator_, preprocessor_
+        The fitted clones.
+
+    Examples
+    --------
+    >>> X, X_new = np.random.default_rng(0).normal(size=(2, 200, 3)) * [5, 1, 1]
+    >>> model = AdaptedRegressor().fit(X, X[:, 0], X_target=X_new + 20)
+    >>> model.score(X_new + 20, X_new[:, 0]) > 0.9
+    True
+    """
+
+    def fit(
+        self,
+        X: ViewsLike,
+        y: PerSample,
+        X_target: ViewsLike = None,
+        sample_weight: PerSample = None,
+    ) -> Self:
+        """Fit the adapter on both domains, then the regressor on the source.
+
+        `sample_weight` goes to the regressor only.
+        """
+        views = self._fit_views(X)
+        return self._fit(
+            X, numeric_targets(views, y), sample_weights(views, sample_weight), X_target
+        )
+
+    def predict(self, X: ViewsLike, domain: str = "target") -> Array:
+        """The prediction for each sample of `domain`, "target" or "source"."""
+        return self._call("predict", X, domain)
+
+    def score(
+        self, X: ViewsLike, y: PerSample, sample_weight: PerSample = None, domain: str = "target"
+    ) -> float:
+        """R² on samples of `domain`. Targets that carry ids are matched by id."""
+        return ViewsRegressor.score(self._pinned(domain), X, y, sample_weight)
+
+    def _estimator(self) -> Any:
+        return Ridge() if self.estimator is None else self.estimator
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = get_tags(self._estimator()).target_tags.multi_output
+        return tags

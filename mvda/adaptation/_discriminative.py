@@ -1,0 +1,179 @@
+"""A classifier that reaches the target through the source samples most like it."""
+
+from typing import Self
+
+import numpy as np
+from sklearn.svm import SVC
+from sklearn.utils import check_random_state
+
+from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
+from mvda.adaptation._base import DomainClassifier, check_components, warn_unless_converged
+from mvda.adaptation._columns import DOMAINS, Columns, sample_classes, sample_rows
+from mvda.data._messages import check_option, check_positive
+from mvda.kernels._blocks import own_threads, threaded
+from mvda.landmarks._gaussian import median_bandwidth, on_sphere, sphere_height
+from mvda.landmarks._subspaces import Geodesic, domain_bases, principal_directions
+from mvda.solvers._kernel_weights import alignment_weights
+from mvda.solvers._mean_matching import target_like
+
+_MAX_ROWS = 2500
+_SCALES = 2.0 ** np.arange(-6, 7)
+#: In order of preference, for a tie.
+_COSTS = (10.0, 3.0, 30.0, 1.0, 100.0)
+
+
+class DiscriminativeLandmarkClassifier(DomainClassifier):
+    """An SVM on geodesic flow kernels between the source and a target with landmarks added.
+
+    After Gong, Grauman and Sha (2013). At each of 13 scales, the landmarks are the source samples
+    whose mean in a kernel's space best matches the target's, class shares kept. Moving them to
+    the target gives one geodesic flow kernel, and their labels weigh these kernels. It is fitted
+    on at most 2,500 random rows of each domain.
+
+    Parameters
+    ----------
+    n_components : int or "auto", default="auto"
+        As in `GeodesicFlowKernel`.
+    C : float, optional
+        The SVM's cost. By default it is chosen by training on the landmarks and validating on the
+        other source samples.
+    scale : bool, default=False
+        As in `SubspaceAlignment`.
+    tol, max_iter
+        As in `KernelMeanMatching`.
+    views : int, list of widths or dict of column lists, optional
+    random_state : int or RandomState, optional
+
+    Attributes
+    ----------
+    classes_ : array
+    source_landmarks_ : array
+        The rows of X that are landmarks at some scale.
+    scales_ : array
+        The bandwidths that select some of the source, and at most two thirds. If there is none,
+        the plain geodesic flow kernel is used.
+    landmarks_by_scale_ : list of arrays
+        For each of `scales_`, its rows of X.
+    scale_weights_ : array
+        For each of `scales_`, the weight of its kernel.
+    C_ : float
+    n_components_, n_iter_ : int
+
+    Examples
+    --------
+    >>> X, X_new = np.random.default_rng(0).normal(size=(2, 100, 3)) * [5, 1, 1]
+    >>> model = DiscriminativeLandmarkClassifier(random_state=0)
+    >>> model.fit(X, X[:, 0] > 0, X_target=X_new + 20).score(X_new + 20, X_new[:, 0] > 0) > 0.85
+    True
+    """
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        C: float | None = None,
+        *,
+        scale: bool = False,
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        views: ViewSpec = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_components = n_components
+        self.C = C
+        self.scale = scale
+        self.tol = tol
+        self.max_iter = max_iter
+        self.views = views
+        self.random_state = random_state
+
+    @own_threads()
+    def fit(self, X: ViewsLike, y: PerSample, X_target: ViewsLike = None) -> Self:
+        """Fit on the labelled source X and the unlabelled target."""
+        self._check_parameters()
+        rng = check_random_state(self.random_state)
+        domains = self._fit_domains(X, X_target)
+        codes = self._fit_labels(domains[0], y)[0]
+        columns = Columns.fit(*domains, rng, self.scale, shared=False)
+        drawn = sample_classes(codes, _MAX_ROWS, rng), sample_rows(len(domains[1]), _MAX_ROWS, rng)
+        rows = [columns.rows(v[r], d) for v, r, d in zip(domains, drawn, DOMAINS, strict=True)]
+        # Each domain gets the same spread, since one kernel serves both.
+        spreads = list(map(sphere_height, rows))
+        source, target, codes = rows[0] / spreads[0], rows[1] / spreads[1], codes[drawn[0]]
+
+        bases = domain_bases(_centred(source), _centred(target), self.n_components)
+        root, rank = Geodesic.between(*bases).kernel_root(), bases[0].shape[1]
+        scales, masks = self._select(source @ root, target @ root, codes)
+        chosen, weights = np.zeros(len(source), bool), np.zeros(0)
+        if masks:
+            roots = list(threaded(lambda mask: _flow(source, target, mask, rank), masks))
+            chosen = np.logical_or.reduce(masks)
+            weights = alignment_weights([source[chosen] @ R for R in roots], codes[chosen])
+            root = np.hstack([R * w**0.5 for R, w in zip(roots, weights, strict=True) if w > 0])
+
+        height = sphere_height(source @ root)
+        features = [on_sphere(x @ root, height) for x in (source, target)]
+        svm = SVC(gamma=0.5 / median_bandwidth(*features) ** 2)
+        self.C_ = self.C or _validated_cost(svm, features[0], codes, chosen)
+        self.svm_ = svm.set_params(C=self.C_).fit(features[0], codes)
+        self.maps_ = {domain: root / s for domain, s in zip(DOMAINS, spreads, strict=True)}
+        self.columns_, self.height_, self.n_components_ = columns, height, rank
+        self.scales_, self.scale_weights_ = scales, weights
+        self.source_landmarks_ = drawn[0][chosen]
+        self.landmarks_by_scale_ = [drawn[0][mask] for mask in masks]
+        return self
+
+    def decision_function(self, X: ViewsLike, domain: str = "target") -> Array:
+        """Scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
+        return self._map_rows(self._scores, X, domain)
+
+    def _scores(self, rows: Array, domain: str) -> Array:
+        if len(rows) == 0:
+            return np.zeros((0, len(self.classes_)) if len(self.classes_) > 2 else 0)
+        return self.svm_.decision_function(on_sphere(rows @ self.maps_[domain], self.height_))
+
+    def _select(self, source: Array, target: Array, codes: Array) -> tuple[Array, list[Array]]:
+        """The useful bandwidths, and for each a mask of its landmarks."""
+        scales = _SCALES * median_bandwidth(source, target)
+        solutions = list(
+            threaded(
+                lambda s: target_like(
+                    source, target, s, codes, tol=self.tol, max_iter=self.max_iter
+                ),
+                list(scales),
+            )
+        )
+        warn_unless_converged(all(solution.converged for solution in solutions), self)
+        self.n_iter_ = max(solution.n_iter for solution in solutions)
+        useful = [i for i, solution in enumerate(solutions) if 0 < solution.x.mean() <= 2 / 3]
+        return scales[useful], [solutions[i].x for i in useful]
+
+    def _check_parameters(self) -> None:
+        check_components(self.n_components)
+        if self.C is not None:
+            check_positive("C", self.C)
+        check_option("scale", self.scale, (True, False))
+        check_positive("tol", self.tol)
+        check_positive("max_iter", self.max_iter, integer=True)
+
+
+def _centred(rows: Array) -> Array:
+    return rows - rows.mean(axis=0)
+
+
+def _flow(source: Array, target: Array, moved: Array, rank: int) -> Array:
+    """The root of the geodesic flow kernel after some source rows have joined the target."""
+    sides = source[~moved], np.vstack([target, source[moved]])
+    first, second = (principal_directions(_centred(rows), rank) for rows in sides)
+    rank = min(first.shape[1], second.shape[1])
+    return Geodesic.between(first[:, :rank], second[:, :rank]).kernel_root()
+
+
+def _validated_cost(svm: SVC, features: Array, codes: Array, landmarks: Array) -> float:
+    if landmarks.all() or len(np.unique(codes[landmarks])) < 2:
+        return _COSTS[0]
+
+    def accuracy(C: float) -> float:
+        svm.set_params(C=C).fit(features[landmarks], codes[landmarks])
+        return svm.score(features[~landmarks], codes[~landmarks])
+
+    return max(_COSTS, key=accuracy)

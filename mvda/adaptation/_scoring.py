@@ -1,0 +1,72 @@
+"""Scoring an adapted model on held-out rows of the source."""
+
+from copy import copy
+from functools import partial
+from typing import Any
+
+from sklearn.metrics import check_scoring
+from sklearn.pipeline import Pipeline
+
+from mvda._types import PerSample, ViewsLike
+from mvda.adaptation._base import DomainEstimator
+
+
+def source_scorer(scoring: Any = None) -> Any:
+    """A scorer that tells the model that its rows are the source's.
+
+    Cross-validation holds out source rows, which an ordinary scorer would have the model treat as
+    the target's. The score says how well the model fits the source, not how well it adapts.
+
+    Parameters
+    ----------
+    scoring : str, callable, list or dict, optional
+        As in scikit-learn. By default the estimator's own `score`.
+
+    Returns
+    -------
+    callable
+        For the `scoring` argument of searches and cross-validation. It takes any estimator of
+        `mvda.adaptation`, alone or inside pipelines and searches.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.model_selection import cross_val_score
+    >>> from mvda.adaptation import AdaptedClassifier, Target
+    >>> X, X_new = np.random.default_rng(0).normal(size=(2, 200, 3))
+    >>> scores = cross_val_score(
+    ...     AdaptedClassifier(), X, X[:, 0] > 0,
+    ...     scoring=source_scorer("accuracy"), params={"X_target": Target(X_new + 20)},
+    ... )
+    >>> bool(scores.mean() > 0.9)
+    True
+    """
+    if scoring is not None:
+        check_scoring(scoring=scoring)  # a search would turn a later error into scores of NaN
+    return partial(_score_on_source, scoring)
+
+
+def _score_on_source(
+    scoring: Any, estimator: Any, X: ViewsLike, y: PerSample, sample_weight: PerSample = None
+) -> Any:
+    if (pinned := _on_source(estimator)) is estimator:
+        raise ValueError(
+            f"source_scorer found no estimator of mvda.adaptation in {type(estimator).__name__}. "
+            "It looks inside pipelines and searches only."
+        )
+    weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+    return check_scoring(pinned, scoring)(pinned, X, y, **weights)
+
+
+def _on_source(estimator: Any) -> Any:
+    """A twin that takes all rows to be the source's; the estimator itself if it knows no domain."""
+    if isinstance(estimator, DomainEstimator):
+        return estimator._pinned("source")
+    if hasattr(estimator, "best_estimator_"):
+        pinned = _on_source(estimator.best_estimator_)
+        return estimator if pinned is estimator.best_estimator_ else pinned
+    if not isinstance(estimator, Pipeline):
+        return estimator
+    twin = copy(estimator)
+    twin.steps = [(name, _on_source(step)) for name, step in estimator.steps]
+    return estimator if twin.steps == list(estimator.steps) else twin
