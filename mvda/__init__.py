@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mvda import adaptation, datasets, inspection, kernels, landmarks, plot
     from mvda.data import Precomputed, Views, read_labels, read_views
-    from mvda.multiview import MVLSVM, LandmarkImputer, LandmarkProjection, PerView
+    from mvda.multiview import (
+        MVLSVM,
+        SVM2K,
+        LandmarkImputer,
+        LandmarkProjection,
+        MVMLClassifier,
+        MVMLRegressor,
+        PerView,
+    )
     from mvda.persistence import load, save
 
 __version__ = "0.1.0"
@@ -15,6 +23,9 @@ __all__ = [
     "LandmarkImputer",
     "LandmarkProjection",
     "MVLSVM",
+    "SVM2K",
+    "MVMLClassifier",
+    "MVMLRegressor",
     "PerView",
     "Precomputed",
     "Views",

@@ -2,12 +2,17 @@
 
 from mvda.multiview._imputer import LandmarkImputer
 from mvda.multiview._mvlsvm import MVLSVM
+from mvda.multiview._mvml import MVMLClassifier, MVMLRegressor
 from mvda.multiview._per_view import PerView
 from mvda.multiview._projection import LandmarkProjection
+from mvda.multiview._svm2k import SVM2K
 
 __all__ = [
     "MVLSVM",
+    "SVM2K",
     "LandmarkImputer",
     "LandmarkProjection",
+    "MVMLClassifier",
+    "MVMLRegressor",
     "PerView",
 ]

@@ -1,0 +1,296 @@
+"""Multi-view metric learning."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
+from mvda.data._labels import numeric_targets, sample_weights
+from mvda.data._messages import check_option, check_positive
+from mvda.data._passes import sum_blocks
+from mvda.data._views import Views
+from mvda.kernels._blocks import own_threads
+from mvda.multiview._base import (
+    ViewsClassifier,
+    ViewsEstimator,
+    ViewsRegressor,
+    by_view,
+    one_against_rest,
+)
+from mvda.multiview._projection import LandmarkProjection
+from mvda.multiview._space import widths_of
+from mvda.solvers._mvml import SOLVERS, Products, Settings, learn_view_weights
+from mvda.solvers._ridge import RegressionSums
+
+
+class _MVML(ViewsEstimator):
+    """What the classifier and the regressor share: a regression on columns of targets."""
+
+    def __init__(
+        self,
+        metric: str = "learned",
+        n_landmarks: int = 200,
+        *,
+        alpha: float | None = None,
+        eta: float = 1.0,
+        view_weights: Any = None,
+        fit_intercept: bool = True,
+        kernel: Any = "gaussian",
+        bandwidth: Any = None,
+        scale: bool = True,
+        tol: float = 1e-4,
+        max_iter: int = 200,
+        views: ViewSpec = None,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.metric = metric
+        self.n_landmarks = n_landmarks
+        self.alpha = alpha
+        self.eta = eta
+        self.view_weights = view_weights
+        self.fit_intercept = fit_intercept
+        self.kernel = kernel
+        self.bandwidth = bandwidth
+        self.scale = scale
+        self.tol = tol
+        self.max_iter = max_iter
+        self.views = views
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @property
+    def metric_(self) -> Array:
+        check_is_fitted(self)
+        factor = self.metric_factor_
+        return np.eye(self.coef_.shape[1]) if factor is None else factor @ factor.T
+
+    @property
+    def view_interactions_(self) -> Array:
+        metric, blocks = self.metric_, self.projection_.view_slices_.values()
+        return np.array([[np.linalg.norm(metric[u, v]) for v in blocks] for u in blocks])
+
+    def _fit_targets(self, views: Views, Y: Array, weights: Array | None) -> None:
+        self._check_parameters()
+        view_weights = self._fixed_view_weights(views.names)
+        if weights is not None and not weights.all():
+            views, Y, weights = views[weights > 0], Y[weights > 0], weights[weights > 0]
+        projection = LandmarkProjection._like(self)
+        products, x_mean, y_mean = self._products(projection, views, Y, weights)
+        solve = SOLVERS[self.metric]
+        settings = Settings(self.alpha, self.eta, self.tol, self.max_iter)
+        if view_weights is None:
+            view_weights, solution = learn_view_weights(solve, products, settings)
+        else:
+            solution = solve(products, view_weights, settings)
+        if not solution.converged:
+            message = f"MVML stopped short of tol={self.tol}. Raise max_iter, or alpha."
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        self.projection_, self.view_weights_ = projection, view_weights
+        self.coef_ = solution.coef.T * np.repeat(view_weights, products.widths)
+        self.intercept_ = y_mean - self.coef_ @ x_mean
+        self.metric_factor_, self.alpha_ = solution.factor, float(solution.alpha)
+        self.objective_, self.n_iter_ = solution.objectives[-1], len(solution.objectives)
+
+    def _products(
+        self, projection: LandmarkProjection, views: Views, Y: Array, weights: Array | None
+    ) -> tuple[Products, Array, Array]:
+        """Fit the projection. Returns the sums about a point, and that point's x and y."""
+        features = projection._fit_in_memory(views)
+        y_mean = np.average(Y, axis=0, weights=weights)
+        sums = sum_blocks(
+            lambda _, x, y, w: RegressionSums.of(x.astype(np.float64, copy=False), y, w),
+            views,
+            features,
+            Y - y_mean,
+            weights,
+            row_bytes=min(2**14, 16 * features.shape[1]),
+        )
+        x_mean, _, xx, xy = sums.centred()
+        yy = sums.weight * np.average((Y - y_mean) ** 2, axis=0, weights=weights)
+        widths = widths_of(projection.maps_)
+        if self.fit_intercept:
+            return Products(xx, xy, yy, len(Y) - 1, widths), x_mean, y_mean
+        x_mean = x_mean + projection._origin
+        xx += sums.weight * np.outer(x_mean, x_mean)
+        xy += sums.weight * np.outer(x_mean, y_mean)
+        yy += sums.weight * y_mean**2
+        return Products(xx, xy, yy, len(Y), widths), -projection._origin, np.zeros_like(y_mean)
+
+    def _outputs(self, X: ViewsLike) -> Array:
+        views = self._match_views(X)
+        return self.projection_._map_features(views, coef=self.coef_.T) + self.intercept_
+
+    def _check_parameters(self) -> None:
+        check_option("metric", self.metric, SOLVERS)
+        check_option("fit_intercept", self.fit_intercept, (True, False))
+        if self.alpha is not None:
+            check_positive("alpha", self.alpha)
+        check_positive("eta", self.eta)
+        check_positive("tol", self.tol)
+        check_positive("max_iter", self.max_iter, integer=True)
+
+    def _fixed_view_weights(self, names: tuple[str, ...]) -> Array | None:
+        """The weights on the simplex, or None if they are to be learned."""
+        if isinstance(self.view_weights, str):
+            check_option("view_weights, if not numbers,", self.view_weights, ("learned",))
+            return None
+        given = 1.0 if self.view_weights is None else self.view_weights
+        weights = by_view("view_weights", given, names, 1.0)
+        for name, weight in weights.items():
+            check_positive(f"The weight of view {name!r}", weight, zero=True)
+        if not any(weights.values()):
+            raise ValueError("view_weights are all zero; at least one must be positive.")
+        return np.array(list(weights.values())) / sum(weights.values())
+
+
+class MVMLRegressor(ViewsRegressor, _MVML):
+    """Kernel regression that learns how the views' features interact.
+
+    After Huusari, Kadri and Capponi (2018). With Z = [w_1 Φ_1 … w_V Φ_V], the views' weighted
+    Nyström features, it minimises over G (a column for each output) and the metric A ⪰ 0
+
+        |Y - Z G - b|² + alpha tr(Gᵀ A⁺ G) + eta penalty(A)
+
+    The features of a missing view are reconstructed from the other views.
+
+    Parameters
+    ----------
+    metric : {"learned", "sparse", "covariance", "identity"}, default="learned"
+        "learned" has the penalty |A|². "sparse" has Σ |A_uv| over the blocks of A, which can
+        switch views off; it fits each output alone. The other two fix A, as ΦᵀΦ or as I.
+    n_landmarks : int, default=200
+    alpha : float, optional
+        By default it is set from the data, by generalised cross-validation.
+    eta : float, default=1.0
+        Predictions depend only on alpha² eta ("learned") or alpha eta ("sparse").
+    view_weights : "learned", or a list or dict by view, optional
+        Equal by default. They are scaled to add up to 1.
+    fit_intercept : bool, default=True
+        Whether to fit b, which centres the features. False is the paper's form.
+    kernel, bandwidth, scale
+        As in `LandmarkProjection`.
+    tol : float, default=1e-4
+        The solver stops when the duality gap is this share of the objective.
+    max_iter : int, default=200
+    views, random_state, verbose
+        As in `LandmarkProjection`.
+
+    Attributes
+    ----------
+    view_names_ : list of str
+    metric_ : array of shape (n_features, n_features)
+        A, positive semi-definite; for "sparse", the mean over the outputs. Its blocks are at
+        `projection_.view_slices_`. It is rebuilt at each access.
+    view_interactions_ : array of shape (n_views, n_views)
+        The Frobenius norm of each block of `metric_`.
+    view_weights_ : array of shape (n_views,)
+    alpha_ : float
+    objective_ : float
+        The value above; without the last term for a fixed metric.
+    projection_ : LandmarkProjection
+    coef_ : array of shape (n_outputs, n_features)
+        The coefficients of the projection's features, view weights included.
+    intercept_ : array of shape (n_outputs,)
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> from mvda.datasets import make_views
+    >>> X, _, latent = make_views(return_latent=True, random_state=0)
+    >>> y = latent[:, 0] * latent[:, 1]
+    >>> MVMLRegressor(random_state=0).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.8
+    True
+    """
+
+    @own_threads()
+    def fit(self, X: ViewsLike, y: PerSample, sample_weight: PerSample = None) -> Self:
+        """Fit one output or several, on samples that may lack views."""
+        views = self._fit_views(X)
+        y = numeric_targets(views, y)
+        self._fit_targets(views, y.reshape(len(y), -1), sample_weights(views, sample_weight))
+        self.target_shape_ = list(y.shape[1:])
+        return self
+
+    def predict(self, X: ViewsLike) -> Array:
+        """The outputs of each sample, from whichever views it has."""
+        outputs = self._outputs(X)
+        return outputs.reshape(len(outputs), *self.target_shape_)
+
+
+class MVMLClassifier(ViewsClassifier, _MVML):
+    """`MVMLRegressor` on targets of ±1, one class against the rest.
+
+    Parameters
+    ----------
+    class_weight : dict or "balanced", optional
+        The other parameters are those of `MVMLRegressor`.
+
+    Attributes
+    ----------
+    classes_ : array
+        The other attributes are those of `MVMLRegressor`. Two classes make one output.
+
+    Examples
+    --------
+    >>> from mvda.datasets import load_digit_views
+    >>> X, y = load_digit_views()
+    >>> model = MVMLClassifier(n_landmarks=50, random_state=0).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.95
+    True
+    >>> model.view_interactions_.shape
+    (4, 4)
+    """
+
+    def __init__(
+        self,
+        metric: str = "learned",
+        n_landmarks: int = 200,
+        *,
+        alpha: float | None = None,
+        eta: float = 1.0,
+        view_weights: Any = None,
+        fit_intercept: bool = True,
+        kernel: Any = "gaussian",
+        bandwidth: Any = None,
+        scale: bool = True,
+        class_weight: Any = None,
+        tol: float = 1e-4,
+        max_iter: int = 200,
+        views: ViewSpec = None,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            metric,
+            n_landmarks,
+            alpha=alpha,
+            eta=eta,
+            view_weights=view_weights,
+            fit_intercept=fit_intercept,
+            kernel=kernel,
+            bandwidth=bandwidth,
+            scale=scale,
+            tol=tol,
+            max_iter=max_iter,
+            views=views,
+            random_state=random_state,
+            verbose=verbose,
+        )
+        self.class_weight = class_weight
+
+    @own_threads()
+    def fit(self, X: ViewsLike, y: PerSample, sample_weight: PerSample = None) -> Self:
+        """Fit on samples that may lack views."""
+        views = self._fit_views(X)
+        codes, weights = self._fit_labels(views, y, sample_weight, self.class_weight)
+        self._fit_targets(views, one_against_rest(codes, len(self.classes_)), weights)
+        return self
+
+    def decision_function(self, X: ViewsLike) -> Array:
+        """Scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""
+        scores = self._outputs(X)
+        return scores[:, 0] if len(self.classes_) == 2 else scores

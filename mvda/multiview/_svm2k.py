@@ -1,0 +1,272 @@
+"""SVM-2K: one SVM for each view, made to agree."""
+
+import warnings
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
+from mvda.data._messages import check_option, check_positive
+from mvda.data._passes import map_blocks
+from mvda.data._sample import refuse_empty_views
+from mvda.data._schema import conform
+from mvda.data._views import Views
+from mvda.kernels._blocks import own_threads
+from mvda.landmarks._projection import LandmarkMap
+from mvda.multiview import _svm2k_space as space
+from mvda.multiview._base import ViewsClassifier, by_view, one_against_rest
+from mvda.multiview._space import (
+    column_moments,
+    kernel_scaling,
+    observed_rows,
+    resolve_kernel,
+    widths_of,
+)
+from mvda.multiview._svm2k_plan import Plan, make_plan
+from mvda.solvers._svm2k import Problem, Solution, solve_with_cvxpy
+from mvda.solvers._svm2k_dual import solve_natively
+
+
+class SVM2K(ViewsClassifier):
+    """One SVM for each view, trained together so that their outputs agree.
+
+    After Farquhar, Hardoon, Meng, Shawe-Taylor and Szedmak (2005). With
+    f_v(x) = w_v·φ_v(x) + b_v, it minimises, for each class against the rest,
+
+        Σ_v ( ½|w_v|² + C Σ max(0, 1 - y f_v(x)) ) + agreement Σ_u<v Σ max(0, |f_u(x) - f_v(x)| - ε)
+
+    and predicts with the mean of f_v over the views that a sample has. A sample adds only the
+    terms of its own views, and an unlabelled one only those of agreement.
+
+    Parameters
+    ----------
+    C : float, or a list or dict by view, default=1.0
+        The cost of margin errors.
+    agreement : float, default=0.1
+        The cost of disagreement. Zero gives separate SVMs.
+    epsilon : float, default=0.1
+        How far two outputs may differ at no cost.
+    kernel, bandwidth, scale
+        As in `LandmarkProjection`.
+    solver : {"auto", "cvxpy", "native"}, default="auto"
+        Both reach the same optimum. "auto" takes cvxpy for problems that it solves in about
+        a second or less.
+    n_landmarks : int, None or "auto", default="auto"
+        A number replaces each kernel by Nyström features, which is linear in the number of
+        samples. None keeps the full kernels. "auto" keeps them up to 1 GiB (8,192 samples of two
+        views), and takes up to 500 landmarks beyond.
+    class_weight : dict or "balanced", optional
+    tol : float, default=1e-4
+        The native solver stops when the duality gap is this share of the objective.
+    max_iter : int, default=1000
+        The native solver's rounds, of about ten steps for each sample.
+    views, random_state, verbose
+        As in `LandmarkProjection`.
+
+    Attributes
+    ----------
+    classes_ : array
+    view_names_ : list of str
+    objective_ : float
+        The value above, summed over the classes if there are more than two.
+    solver_ : {"cvxpy", "native"}
+    n_landmarks_ : int or None
+    bandwidths_ : dict
+    dual_coef_ : dict
+        For each view, the coefficients of its centred kernel values: a row for each landmark, or
+        for each training sample that has the view, and a column for each output.
+    intercept_ : array of shape (n_views, n_classes), or (n_views, 1) for two classes
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> from mvda.datasets import load_digit_views
+    >>> X, y = load_digit_views()
+    >>> X, y = X.select("fourier", "gradients"), y % 2
+    >>> model = SVM2K(random_state=0).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.9
+    True
+    >>> model.view_decision_function(X[1::2]).shape
+    (898, 2)
+    """
+
+    def __init__(
+        self,
+        C: Any = 1.0,
+        agreement: float = 0.1,
+        epsilon: float = 0.1,
+        *,
+        kernel: Any = "gaussian",
+        bandwidth: Any = None,
+        scale: bool = True,
+        solver: str = "auto",
+        n_landmarks: int | str | None = "auto",
+        class_weight: Any = None,
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        views: ViewSpec = None,
+        random_state: Seed = None,
+        verbose: bool = False,
+    ) -> None:
+        self.C = C
+        self.agreement = agreement
+        self.epsilon = epsilon
+        self.kernel = kernel
+        self.bandwidth = bandwidth
+        self.scale = scale
+        self.solver = solver
+        self.n_landmarks = n_landmarks
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+        self.views = views
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @own_threads()
+    def fit(
+        self,
+        X: ViewsLike,
+        y: PerSample,
+        sample_weight: PerSample = None,
+        *,
+        X_unlabeled: ViewsLike = None,
+    ) -> Self:
+        """Fit on samples that may lack views.
+
+        A sample's weight multiplies all its terms. Those of `X_unlabeled` have weight 1.
+        """
+        views = self._fit_views(X)
+        C = self._check_parameters(views)
+        codes, weights = self._fit_labels(views, y, sample_weight, self.class_weight)
+        weights = np.ones(len(views)) if weights is None else weights
+        if not weights.all():
+            views, codes, weights = views[weights > 0], codes[weights > 0], weights[weights > 0]
+        refuse_empty_views(views.names, views.observed)
+        samples, rng = self._all_samples(views, X_unlabeled), check_random_state(self.random_state)
+        observed, padding = samples.observed, (0, len(samples) - len(views))
+        signs = np.pad(one_against_rest(codes, len(self.classes_)), (padding, (0, 0)))
+        plan = make_plan(observed, signs.shape[1], self.n_landmarks, self.solver)
+        maps = self._fit_maps(samples, views, weights, plan, rng)
+        rows = space.features(maps, samples, plan.dtype, self.verbose)
+        if plan.n_landmarks is None:
+            space.centre_kernels(maps, samples, rows)
+        problem = Problem(
+            rows,
+            widths_of(maps),
+            is_kernel=plan.n_landmarks is None,
+            observed=observed,
+            costs=np.outer(np.pad(weights, padding), C) * observed,
+            agreement=self.agreement * np.pad(weights, padding, constant_values=1),
+            epsilon=float(self.epsilon),
+        )
+        self._keep(maps, problem, self._solve(problem, signs, plan, rng))
+        self.solver_, self.n_landmarks_ = plan.solver, plan.n_landmarks
+        return self
+
+    def view_decision_function(self, X: ViewsLike) -> Array:
+        """Each view's own scores, NaN where it is missing.
+
+        The shape is (n_samples, n_views, n_classes), or (n_samples, n_views) for two classes.
+        """
+        views = self._match_views(X)
+        scores = map_blocks(self._outputs, views, row_bytes=space.row_bytes(self.maps_, views))
+        return scores[..., 0] if len(self.classes_) == 2 else scores
+
+    def decision_function(self, X: ViewsLike) -> Array:
+        """The mean score of each sample's views: (n_samples, n_classes), or (n_samples,)."""
+        return np.nanmean(self.view_decision_function(X), axis=1)
+
+    @property
+    def bandwidths_(self) -> dict[str, float]:
+        return {name: fitted.bandwidth for name, fitted in self.maps_.items()}
+
+    def _outputs(self, views: Views) -> Array:
+        outputs = np.full((len(views), *self.intercept_.shape), np.nan)
+        for v, (name, fitted) in enumerate(self.maps_.items()):
+            rows, values = observed_rows(views, name)
+            if len(rows):
+                outputs[rows, v] = fitted.features(values) @ self.dual_coef_[name]
+        return outputs + self.intercept_
+
+    def _check_parameters(self, views: Views) -> list[float]:
+        """Returns each view's C."""
+        if len(views.names) < 2:
+            raise ValueError(
+                "SVM2K needs at least two views. Pass a dict of views, split one table with "
+                "views=, or use sklearn.svm.SVC for a single view."
+            )
+        C = by_view("C", self.C, views.names, 1.0)
+        for name, value in C.items():
+            check_positive(f"C of view {name!r}", value)
+        check_positive("agreement", self.agreement, zero=True)
+        check_positive("epsilon", self.epsilon, zero=True)
+        check_positive("tol", self.tol)
+        check_positive("max_iter", self.max_iter, integer=True)
+        check_option("scale", self.scale, (True, False))
+        return list(C.values())
+
+    def _all_samples(self, views: Views, X_unlabeled: ViewsLike) -> Views:
+        """The labelled samples, then those unlabelled ones that have two views to agree."""
+        if X_unlabeled is None:
+            return views
+        more = self._usable(conform(X_unlabeled, self.views, self.schema_, type(self).__name__))
+        useful = more.observed.sum(axis=1) > 1
+        if len(more) and not useful.any():
+            raise ValueError(
+                "No sample of X_unlabeled has two views, so it says nothing about their "
+                "agreement. Pass more of its views, or leave it out."
+            )
+        return space.with_unlabelled(views, more[useful]) if self.agreement and len(more) else views
+
+    def _fit_maps(
+        self, samples: Views, labelled: Views, weights: Array, plan: Plan, rng: Any
+    ) -> dict[str, LandmarkMap]:
+        """Scalings and bandwidths come from the labelled samples, landmarks from all."""
+        kernels = by_view("kernel", self.kernel, samples.names, "gaussian")
+        bandwidths = by_view("bandwidth", self.bandwidth, samples.names, None)
+        moments, order = column_moments(labelled, weights), rng.permutation(len(samples))
+        maps = {}
+        for name, table in samples._tables.items():
+            kernel = resolve_kernel(name, table, kernels[name])
+            scaling = kernel_scaling(labelled._tables[name], moments[name], kernel, self.scale)
+            landmarks = (
+                order[table.observed[order]][: plan.n_landmarks] if plan.n_landmarks else None
+            )
+            maps[name] = space.view_map(
+                name, table, scaling, kernel, bandwidths[name], len(labelled), landmarks
+            )
+        return maps
+
+    def _solve(self, problem: Problem, signs: Array, plan: Plan, rng: Any) -> list[Solution]:
+        if plan.solver == "cvxpy":
+            solutions = solve_with_cvxpy(problem, signs)
+            fault = "cvxpy reports an inaccurate solution. Try solver='native',"
+        else:
+            solutions = solve_natively(
+                problem, signs, tol=self.tol, max_iter=self.max_iter, rng=rng, verbose=self.verbose
+            )
+            fault = f"SVM2K stopped short after max_iter={self.max_iter} rounds. Raise it,"
+        if not all(solution.converged for solution in solutions):
+            message = f"{fault} set scale=True, or lower C and agreement."
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        return solutions
+
+    def _keep(
+        self, maps: dict[str, LandmarkMap], problem: Problem, solutions: list[Solution]
+    ) -> None:
+        """Fold the whitening, or the kernel's centring by rows, into the coefficients."""
+        coef = np.column_stack([solution.coef for solution in solutions])
+        self.dual_coef_ = {
+            name: coef[block] - coef[block].mean(axis=0)
+            if fitted.whitener is None
+            else fitted.whitener @ coef[block]
+            for (name, fitted), block in zip(maps.items(), problem.blocks, strict=True)
+        }
+        self.maps_ = {name: replace(fitted, whitener=None) for name, fitted in maps.items()}
+        self.intercept_ = np.column_stack([solution.biases for solution in solutions])
+        self.objective_ = float(sum(solution.objective for solution in solutions))
+        self.n_iter_ = max(solution.n_iter for solution in solutions)

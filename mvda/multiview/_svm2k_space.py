@@ -1,0 +1,117 @@
+"""The space in which SVM-2K works: each view's full kernel, or its landmark features."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, issparse, vstack
+
+from mvda._types import Array
+from mvda.data._passes import map_blocks
+from mvda.data._table import Table
+from mvda.data._views import Views
+from mvda.kernels._pairwise import dense
+from mvda.landmarks._projection import LandmarkMap
+from mvda.landmarks._reconstruction import column_blocks
+from mvda.landmarks._scaling import Scaling
+from mvda.multiview._space import (
+    input_bytes,
+    make_landmarks,
+    make_map,
+    observed_features,
+    widths_of,
+)
+
+#: The default bandwidth is the median distance among this many labelled samples.
+_PROBES = 300
+
+
+def with_unlabelled(labelled: Views, unlabelled: Views) -> Views:
+    """The labelled samples, and below them the others."""
+    tables = {
+        name: _stacked(name, table, unlabelled._tables[name])
+        for name, table in labelled._tables.items()
+    }
+    return Views._of(tables, pd.RangeIndex(len(labelled) + len(unlabelled)), False)
+
+
+def _stacked(name: str, top: Table, bottom: Table) -> Table:
+    observed = np.concatenate([top.observed, bottom.observed])
+    if issparse(top.values) and issparse(bottom.values):
+        values = csr_array(vstack([top.values, bottom.values]))
+    elif issparse(top.values) and not bottom.observed.any():
+        return top.spread(np.arange(len(top.observed)), len(observed))
+    else:
+        values = np.vstack([dense(top.values), dense(bottom.values)])
+    if top.kind == "features":
+        return replace(top, values=values, observed=observed)
+    if bottom.observed.any() and (top.columns is None or bottom.columns is None):
+        raise ValueError(
+            f"With X_unlabeled, precomputed view {name!r} needs a column for every sample, "
+            "labelled or not. Give both parts as DataFrames whose columns are the ids."
+        )
+    absent = np.full(len(bottom.observed), -1)
+    anchors = np.concatenate([top.anchors, absent if bottom.anchors is None else bottom.anchors])
+    return replace(top, values=values, observed=observed, anchors=anchors)
+
+
+def view_map(
+    name: str,
+    table: Table,
+    scaling: Scaling,
+    kernel: str,
+    bandwidth: float | None,
+    n_labelled: int,
+    landmarks: Array | None,
+) -> LandmarkMap:
+    """The map to Nyström features on these rows, or without them to the view's full kernel."""
+    rows = np.flatnonzero(table.observed[:n_labelled])
+    probes = table.take(rows[:: -(-len(rows) // _PROBES)])
+    fitted = make_map(name, probes, scaling, kernel, bandwidth, False, probes)
+    if landmarks is not None:
+        return make_map(
+            name, table.take(landmarks), scaling, kernel, fitted.bandwidth, True, probes
+        )
+    seen = table.take(np.flatnonzero(table.observed))
+    everyone = make_landmarks(name, seen, fitted.landmarks.metric, scaling)
+    return replace(fitted, landmarks=everyone, centre=np.zeros(len(everyone)))
+
+
+def features(maps: dict[str, LandmarkMap], views: Views, dtype: type, verbose: bool) -> Array:
+    """What the maps give, side by side; zero where a view is missing."""
+    return map_blocks(
+        partial(observed_features, maps, dtype),
+        views,
+        row_bytes=row_bytes(maps, views),
+        progress="Kernels" if verbose else None,
+    )
+
+
+def row_bytes(maps: dict[str, LandmarkMap], views: Views) -> float:
+    return max(input_bytes(views), 24 * sum(len(fitted.landmarks) for fitted in maps.values()))
+
+
+def centre_kernels(maps: dict[str, LandmarkMap], views: Views, kernels: Array) -> None:
+    """Centre the full kernels in place, and make the maps subtract the same column means."""
+    for (name, fitted), block in zip(maps.items(), column_blocks(widths_of(maps)), strict=True):
+        kernel, table = kernels[:, block], views._tables[name]
+        fitted.centre = table.observed @ kernel / kernel.shape[1]
+        if table.kind != "features":
+            _refuse_indefinite(name, kernel[table.observed])
+        row_means = np.zeros(len(kernel))
+        row_means[table.observed] = fitted.centre - fitted.centre.mean()
+        kernel -= fitted.centre
+        kernel -= row_means[:, None]
+
+
+def _refuse_indefinite(name: str, kernel: Array) -> None:
+    """The problem is not convex then, and its duality gap proves nothing."""
+    kernel.flat[:: len(kernel) + 1] += 1e-4 * np.abs(kernel.diagonal()).max() or 1e-300
+    try:
+        np.linalg.cholesky(kernel)
+    except np.linalg.LinAlgError:
+        raise ValueError(
+            f"The kernel of precomputed view {name!r} is not positive semi-definite. Set "
+            "n_landmarks to a number, which keeps only the kernel's positive part."
+        ) from None

@@ -1,0 +1,250 @@
+"""Coordinate ascent on the dual of SVM-2K.
+
+With g_v = y∘α_v - Σ δ_vu (over later views u) + Σ δ_uv (over earlier ones), maximise
+
+    Σ α - ½ Σ_v g_vᵀ K_v g_v - ε|δ|₁        0 ≤ α ≤ C,  |δ| ≤ D,  Σ_i g_iv = 0
+
+The equalities go into an augmented Lagrangian, whose multipliers are the biases.
+"""
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from mvda._types import Array
+from mvda.kernels._blocks import run_threaded
+from mvda.kernels._jit import compiled
+from mvda.solvers._svm2k import Problem, Solution, row_dots
+
+#: The augmented Lagrangian's penalty, as a share of the kernel's mean diagonal.
+_PENALTY = 0.1
+#: A round visits this many times the number of samples, or reads this many values if fewer.
+_SWEEPS, _READS = 10, 2**28
+#: Steps this many times the exact one still ascend, and need fewer sweeps.
+_RELAX = 1.4
+#: A sample that stays put for this many sweeps sits out the rest of the round.
+_PATIENCE = 3
+
+
+def solve_natively(
+    problem: Problem,
+    signs: Array,
+    *,
+    tol: float,
+    max_iter: int,
+    rng: np.random.RandomState,
+    verbose: bool = False,
+) -> list[Solution]:
+    """Solve for each column of `signs`, until the duality gap is `tol` times the objective."""
+    diagonal = _diagonal(problem)
+    ascents = [Ascent(problem, y, diagonal, rng.randint(2**31 - 1)) for y in signs.T]
+    with tqdm(desc="SVM-2K rounds", disable=not verbose, leave=False) as bar:
+        for _ in range(max_iter):
+            if not (unfinished := [ascent for ascent in ascents if not ascent.within(tol)]):
+                break
+            run_threaded(Ascent.advance, unfinished)
+            bar.update()
+    return [Solution(*a.best, a.upper, a.n_iter, a.within(tol)) for a in ascents]
+
+
+def _own_columns(problem: Problem) -> Array:
+    """(samples, views): the column of the kernels that stands for each sample."""
+    return np.cumsum(problem.observed.T).reshape(problem.observed.T.shape).T.copy() - 1
+
+
+def _diagonal(problem: Problem) -> Array:
+    """(samples, views): k(x, x)."""
+    rows = problem.rows
+    if problem.is_kernel:
+        diagonal = np.take_along_axis(rows, _own_columns(problem), axis=1)
+    else:
+        diagonal = np.column_stack([row_dots(rows[:, b], rows[:, b]) for b in problem.blocks])
+    return np.maximum(diagonal, 0, dtype=float) * problem.observed
+
+
+class Ascent:
+    """The dual variables of one class against the rest, and the bounds they give."""
+
+    def __init__(self, problem: Problem, signs: Array, diagonal: Array, seed: int) -> None:
+        self.problem, self.signs = problem, np.ascontiguousarray(signs, float)
+        self.rng, self.n_iter = np.random.default_rng(seed), 0
+        spread = diagonal.sum(axis=0) / problem.observed.sum(axis=0)
+        self.penalties = _PENALTY * np.where(spread > 1e-12, spread, 1)
+        self.curvatures = diagonal + self.penalties
+        self.own = _own_columns(problem)
+        self.alpha, self.delta = np.zeros(problem.costs.shape), np.zeros(problem.pair_costs.shape)
+        self.g = np.zeros(problem.costs.shape)
+        #: rowsᵀ g: the outputs K g for kernels, the weights w for features.
+        self.state = np.zeros(problem.rows.shape[1])
+        self.biases = np.zeros(len(spread))
+        self.upper, self.lower = np.inf, -np.inf
+        self._measure()
+
+    def within(self, tol: float) -> bool:
+        return bool(self.upper - self.lower <= tol * self.upper)
+
+    def advance(self) -> None:
+        """One round of steps on the samples that add to the duality gap."""
+        p = self.problem
+        _ascend(
+            p.rows,
+            np.cumsum([0, *p.widths]),
+            p.is_kernel,
+            self.own,
+            self.curvatures,
+            self.penalties,
+            self.signs,
+            p.costs,
+            p.pairs,
+            p.pair_costs,
+            p.epsilon,
+            self.alpha,
+            self.delta,
+            self.g,
+            self.g.sum(axis=0),
+            self.state,
+            self.biases,
+            self.unsettled,
+            min(_SWEEPS * len(p.rows), _READS // p.rows.shape[1]),
+            self.rng.integers(2**31),
+        )
+        self.n_iter += 1
+        self._measure()
+
+    def _measure(self) -> None:
+        """Bound the optimum from both sides, and find the samples that keep the bounds apart."""
+        p = self.problem
+        if p.is_kernel:
+            coef, products = self.g.T[p.observed.T], self.state[self.own]
+            norms = np.vdot(self.g, products)
+        else:
+            coef, products = self.state.copy(), p.products(self.state)
+            norms = coef @ coef
+        outputs = products + self.biases
+        losses = p.losses(self.signs, outputs)
+        gains = self.alpha.sum(axis=1) - p.epsilon * np.abs(self.delta).sum(axis=1)
+        if (objective := float(norms / 2 + losses.sum())) < self.upper:
+            self.upper, self.best = objective, (coef, self.biases.copy())
+        # While Σ g is not zero, weak duality needs the optimal biases. Allow ours to be off by 1.
+        totals = self.g.sum(axis=0)
+        dual = gains.sum() - norms / 2 - self.biases @ totals - np.abs(totals).sum()
+        self.lower = max(self.lower, dual)
+        gaps = losses - gains + row_dots(self.g, outputs)
+        self.unsettled = np.flatnonzero(gaps > 1e-13 * objective / len(gaps))
+        if len(self.unsettled) < len(gaps) and np.abs(totals).sum() > gaps.sum():
+            self.unsettled = np.arange(len(gaps))  # the biases must move, which may unsettle any
+
+
+@compiled("reassoc", "contract")
+def _ascend(
+    rows: Array,
+    edges: Array,
+    is_kernel: bool,
+    own: Array,
+    curvatures: Array,
+    penalties: Array,
+    signs: Array,
+    costs: Array,
+    pairs: Array,
+    pair_costs: Array,
+    epsilon: float,
+    alpha: Array,
+    delta: Array,
+    g: Array,
+    totals: Array,
+    state: Array,
+    biases: Array,
+    active: Array,
+    visits: int,
+    seed: int,
+) -> None:
+    """Sweep over `active` in random order, dropping the samples that stay put."""
+    n_views, n_active = len(biases), len(active)
+    outputs, changes = np.empty(n_views), np.empty(n_views)
+    idle = np.zeros(len(rows), np.int64)
+    while visits > 0 and n_active > 0:
+        for k in range(n_active - 1, 0, -1):
+            seed = (seed * 25214903917 + 11) & (2**48 - 1)
+            j = (seed >> 16) % (k + 1)
+            active[k], active[j] = active[j], active[k]
+        kept = 0
+        for k in range(n_active):
+            i = active[k]
+            for v in range(n_views):
+                if is_kernel:
+                    product = state[own[i, v]]
+                else:
+                    product = _dot(rows[i, edges[v] : edges[v + 1]], state[edges[v] : edges[v + 1]])
+                outputs[v], changes[v] = product + biases[v] + penalties[v] * totals[v], 0.0
+            _step(
+                signs[i],
+                costs[i],
+                pairs,
+                pair_costs[i],
+                epsilon,
+                curvatures[i],
+                alpha[i],
+                delta[i],
+                outputs,
+                changes,
+            )
+            idle[i] += 1
+            for v in range(n_views):
+                if changes[v] != 0:
+                    idle[i] = 0
+                    g[i, v] += changes[v]
+                    totals[v] += changes[v]
+                    _add(
+                        changes[v], rows[i, edges[v] : edges[v + 1]], state[edges[v] : edges[v + 1]]
+                    )
+            if idle[i] < _PATIENCE:
+                active[kept] = i
+                kept += 1
+        for v in range(n_views):
+            biases[v] += penalties[v] * totals[v]
+        visits, n_active = visits - n_active, kept
+
+
+@compiled()
+def _step(
+    sign: float,
+    costs: Array,
+    pairs: Array,
+    pair_costs: Array,
+    epsilon: float,
+    curvatures: Array,
+    alpha: Array,
+    delta: Array,
+    outputs: Array,
+    changes: Array,
+) -> None:
+    """A step in each α and δ of one sample, adding the changes of g to `changes`."""
+    for v in range(len(alpha)):
+        new = min(max(alpha[v] + _RELAX * (1 - sign * outputs[v]) / curvatures[v], 0.0), costs[v])
+        change, alpha[v] = sign * (new - alpha[v]), new
+        changes[v] += change
+        outputs[v] += change * curvatures[v]
+    for pair in range(len(delta)):
+        u, v = pairs[pair, 0], pairs[pair, 1]
+        curvature = (curvatures[u] + curvatures[v]) / _RELAX
+        free = delta[pair] + (outputs[u] - outputs[v]) / curvature
+        size = min(max(abs(free) - epsilon / curvature, 0.0), pair_costs[pair])
+        new = size if free > 0 else -size
+        change, delta[pair] = new - delta[pair], new
+        changes[u] -= change
+        changes[v] += change
+        outputs[u] -= change * curvatures[u]
+        outputs[v] += change * curvatures[v]
+
+
+@compiled("reassoc", "contract")
+def _dot(row: Array, state: Array) -> float:
+    total = 0.0
+    for j in range(len(row)):
+        total += row[j] * state[j]
+    return total
+
+
+@compiled("contract")
+def _add(factor: float, row: Array, state: Array) -> None:
+    for j in range(len(row)):
+        state[j] += factor * row[j]
