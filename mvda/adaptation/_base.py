@@ -80,7 +80,7 @@ def check_components(n_components: Any) -> None:
 def warn_unless_converged(converged: bool, owner: object) -> None:
     if not converged:
         message = f"{type(owner).__name__} stopped short of tol. Raise max_iter."
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        warnings.warn(message, ConvergenceWarning, stacklevel=5)
 
 
 class DomainEstimator(ViewsEstimator):

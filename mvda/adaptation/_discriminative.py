@@ -73,7 +73,7 @@ class DiscriminativeLandmarkClassifier(DomainClassifier):
         C: float | None = None,
         *,
         scale: bool = False,
-        tol: float = 1e-4,
+        tol: float = 1e-3,
         max_iter: int = 1000,
         views: ViewSpec = None,
         random_state: Seed = None,

@@ -6,7 +6,7 @@ from mvda._types import Array
 from mvda.landmarks._gaussian import similarities, weighted_similarities
 from mvda.solvers._quadratic import QuadraticSolution, redistribute
 
-_TIE_BREAK = 0.01
+_TIE_BREAK = 0.1
 
 
 def match_means(

@@ -49,28 +49,31 @@ def _sweep(
     upper: float,
     slack: float,
 ) -> int:
-    """Step in each group once for each of its variables. Returns the number of steps taken."""
-    steps = 0
-    for group in range(len(edges) - 1):
-        first, last = edges[group], edges[group + 1]
-        for _ in range(last - first):
-            taker, lowest = -1, np.inf
-            for k in range(first, last):
-                if gradient[k] < lowest and x[k] < upper:
-                    taker, lowest = k, gradient[k]
-            giver, gain, amount = -1, 0.0, 0.0
-            for k in range(first, last):
-                slope = gradient[k] - lowest
-                if slope > slack and x[k] > 0:
-                    curvature = max(diagonal[taker] + diagonal[k] - 2 * gram[taker, k], 1e-14)
-                    if slope * slope > gain * curvature:
-                        giver, gain, amount = k, slope * slope / curvature, slope / curvature
-            if giver < 0:
-                break
+    """Step in the groups in turn, which solves their coupling faster than one after another.
+
+    Returns the number of steps taken.
+    """
+    steps, n_groups = 0, len(edges) - 1
+    for turn in range(max(len(x), n_groups)):
+        first, last = edges[turn % n_groups], edges[turn % n_groups + 1]
+        taker, lowest = -1, np.inf
+        for k in range(first, last):
+            if gradient[k] < lowest and x[k] < upper:
+                taker, lowest = k, gradient[k]
+        giver, gain, amount = -1, 0.0, 0.0
+        for k in range(first, last):
+            slope = gradient[k] - lowest
+            if slope > slack and x[k] > 0:
+                curvature = max(diagonal[taker] + diagonal[k] - 2 * gram[taker, k], 1e-14)
+                if slope * slope > gain * curvature:
+                    giver, gain, amount = k, slope * slope / curvature, slope / curvature
+        if giver >= 0:
             amount = min(amount, x[giver], upper - x[taker])
             x[taker] = min(x[taker] + amount, upper)
             x[giver] -= amount
             for k in range(len(x)):
                 gradient[k] += amount * (gram[taker, k] - gram[giver, k])
             steps += 1
+        elif steps == 0 and turn >= n_groups - 1:
+            break
     return steps
