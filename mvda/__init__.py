@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from mvda.multiview import (
         MVLSVM,
         SVM2K,
+        LandmarkClassifier,
         LandmarkImputer,
         LandmarkProjection,
+        LandmarkRegressor,
         MVMLClassifier,
         MVMLRegressor,
         PerView,
@@ -20,8 +22,10 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "LandmarkClassifier",
     "LandmarkImputer",
     "LandmarkProjection",
+    "LandmarkRegressor",
     "MVLSVM",
     "SVM2K",
     "MVMLClassifier",

@@ -56,7 +56,8 @@ def per_sample(views: Views, values: PerSample, what: str = "label") -> Array:
 
 def refuse_other_order(views: Views, y: PerSample) -> None:
     """A transformer cannot reorder the labels that the next step will take by position."""
-    if views._has_ids and _carries_ids(views, y, "label") and not y.index.equals(views.ids):
+    by_id = views._has_ids and _carries_ids(views, y, "label")
+    if isinstance(y, Mapping) or (by_id and not y.index.equals(views.ids)):
         raise ValueError("The labels' ids are not those of X, in order. Pass X.align(labels).")
 
 
@@ -64,7 +65,7 @@ def class_codes(views: Views, y: PerSample) -> tuple[Array, Array]:
     """The sorted classes, and each sample's position among them."""
     y = per_sample(views, y)
     if is_dask(y):
-        classes = np.unique(y := y.reshape(len(views))).compute()
+        classes = np.asarray(np.unique(y := y.reshape(len(views))))
         check_classification_targets(np.repeat(classes, 3))
         return classes, y.map_blocks(lambda part: np.searchsorted(classes, part), dtype=np.intp)
     y = column_or_1d(y, warn=True)
@@ -74,7 +75,22 @@ def class_codes(views: Views, y: PerSample) -> tuple[Array, Array]:
             raise ValueError(f"The labels mix text with other types: {listed(pd.unique(y))}.")
     classes = np.unique(y) if y.dtype != object else np.sort(pd.unique(y))
     check_classification_targets(np.repeat(classes, 3))  # repeated, or it suspects a regression
-    return classes, np.searchsorted(classes, y)
+    return classes, np.searchsorted(classes, np.asarray(y))
+
+
+def group_codes(views: Views, groups: PerSample) -> Array | None:
+    """A number from 0 up for each sample's group, or None if there are no groups."""
+    if groups is None:
+        return None
+    values: Any = per_sample(views, groups, "group")
+    if values.ndim != 1:
+        raise ValueError("groups must be one value for each sample.")
+    lazy = is_dask(values)
+    known = pd.Index(np.asarray(np.unique(values)) if lazy else pd.factorize(values, sort=True)[1])
+    if len(known) < 2:
+        raise ValueError("All samples are in one group, so none can be held out. Omit groups.")
+    number = known.get_indexer
+    return values.map_blocks(number, dtype=np.intp) if lazy else number(values)
 
 
 def numeric_targets(views: Views, y: PerSample) -> Array:
@@ -82,10 +98,16 @@ def numeric_targets(views: Views, y: PerSample) -> Array:
     y = per_sample(views, y)
     if y.ndim > 2 or y.dtype.kind == "c":
         raise ValueError("The targets must be real numbers, in one or two dimensions.")
+    return _numbers(views, y, "target")
+
+
+def _numbers(views: Views, values: Array, what: str) -> Array:
+    """In double precision. Text and objects can hide a NaN or an infinity until converted."""
     try:
-        return y.astype(np.float64)
+        numbers = values.astype(np.float64)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"The targets of a regression must be numbers: {error}") from error
+        raise ValueError(f"The {what}s must be numbers: {error}") from error
+    return numbers if values.dtype.kind in "biuf" else per_sample(views, numbers, what)
 
 
 def sample_weights(views: Views, sample_weight: PerSample) -> Array | None:
@@ -94,7 +116,7 @@ def sample_weights(views: Views, sample_weight: PerSample) -> Array | None:
         return None
     if np.isscalar(sample_weight):
         sample_weight = np.full(len(views), sample_weight)
-    weights = per_sample(views, sample_weight, "sample weight").astype(np.float64)
+    weights = _numbers(views, per_sample(views, sample_weight, "sample weight"), "sample weight")
     if weights.ndim != 1 or weights.min() < 0:
         raise ValueError("sample_weight must be one non-negative number for each sample.")
     if weights.max() == 0:
@@ -106,7 +128,7 @@ def class_weights(class_weight: Any, classes: Array, totals: Array) -> Array:
     """One factor for each class, given each class's total sample weight."""
     if class_weight is None:
         return np.ones(len(classes))
-    if class_weight == "balanced":
+    if isinstance(class_weight, str) and class_weight == "balanced":
         return totals.sum() / (totals > 0).sum() / np.where(totals > 0, totals, np.inf)
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")

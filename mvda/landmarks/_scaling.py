@@ -52,6 +52,11 @@ class Moments:
         return _ratio(self.squares, self.count)
 
     @property
+    def far_from_origin(self) -> bool:
+        """Whether the mean row is over a hundred times as long as the spread about it."""
+        return bool(self.mean @ self.mean > 1e4 * self.variance.sum())
+
+    @property
     def inverse_std(self) -> Array:
         """1 / standard deviation; 0 for a constant column, of which nothing can be learnt."""
         std = np.sqrt(self.variance)
@@ -82,6 +87,8 @@ class Scaling:
     unit_length: bool
     #: Rows are stored as they were in training, however they come later.
     sparse: bool
+    #: B, for x - x B Bᵀ before rows get unit length: it shrinks the strongest directions.
+    damping: Array | None = None
 
     def apply(self, X: Matrix) -> Matrix:
         """A scaled copy, in double precision and without gaps."""
@@ -93,6 +100,8 @@ class Scaling:
             X = dense(X) - (self.mean if self.centre else np.zeros_like(self.mean))
             np.copyto(X, 0 if self.centre else self.mean, where=np.isnan(X))
             X *= self.factor
+            if self.damping is not None:
+                X -= X @ self.damping @ self.damping.T
             X = csr_array(X) if self.sparse else X
         return unit_rows(X) if self.unit_length else X
 
@@ -110,3 +119,19 @@ def fit_scaling(
     factor = moments.inverse_std if standardise else (moments.count > 0).astype(float)
     centre = (centre or standardise) and not sparse
     return Scaling(root, moments.mean, centre, factor, unit_length, sparse)
+
+
+@dataclass
+class Correction:
+    """x gain + offset: from a new site's units back to those of training."""
+
+    gain: Array
+    offset: Array
+
+    def apply(self, X: Matrix) -> Matrix:
+        if issparse(X) and not self.offset.any():
+            return csr_array(X.multiply(self.gain))
+        return dense(X) * self.gain + self.offset
+
+    def then(self, other: Self) -> Self:
+        return type(self)(self.gain * other.gain, self.offset * other.gain + other.offset)

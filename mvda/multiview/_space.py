@@ -106,13 +106,18 @@ def make_map(
         bandwidth = median_distance(landmarks.compare(probes.values), landmarks.metric)
     check_positive(f"The bandwidth of view {name!r}", bandwidth)
     gram = to_similarities(landmarks.compare(table.values), kernel, bandwidth)
-    if table.kind != "features" and not np.allclose(gram, gram.T, 1e-3, 1e-5 * np.abs(gram).max()):
+    if table.kind != "features":
+        refuse_asymmetric(name, gram)
+    white = whitener(gram) if whiten else None
+    return LandmarkMap(landmarks, kernel, float(bandwidth), gram.mean(axis=0), white)
+
+
+def refuse_asymmetric(name: str, gram: Array) -> None:
+    if not np.allclose(gram, gram.T, 1e-3, 1e-5 * np.abs(gram).max()):
         raise ValueError(
             f"Precomputed view {name!r} is not symmetric: its rows and columns must be the same "
             "samples, in the same order."
         )
-    white = whitener(gram) if whiten else None
-    return LandmarkMap(landmarks, kernel, float(bandwidth), gram.mean(axis=0), white)
 
 
 def widths_of(maps: Mapping[str, LandmarkMap]) -> Array:

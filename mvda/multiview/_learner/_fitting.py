@@ -1,0 +1,224 @@
+"""Fitting the planned experts on all rows, and fusing them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from mvda._types import Array
+from mvda.data._passes import map_blocks, sum_blocks
+from mvda.data._views import Views
+from mvda.kernels._blocks import threaded
+from mvda.multiview._learner._experts import (
+    Channel,
+    Committee,
+    Expert,
+    JointKernel,
+    row_bytes,
+    similarities,
+)
+from mvda.multiview._learner._labelled import Labelled, TargetCoding
+from mvda.multiview._learner._tuning import ChannelPlan, ExpertPlan
+from mvda.multiview._space import make_landmarks, refuse_asymmetric
+from mvda.solvers._fusion import fit_discounts
+from mvda.solvers._kernel_ridge import RidgeFit, exact_ridge, kernel_spread, landmark_ridge
+from mvda.solvers._ridge import RegressionSums
+
+#: With groups and more rows than landmarks, groups are held out in this many folds.
+_GROUP_FOLDS = 3
+#: The sums of one pass. Experts beyond that wait for the next one.
+_PASS_BYTES = 2**26
+#: Sums in single precision are noisy to about this share of their diagonal, over √blocks.
+_SUM_NOISE = 3e-5
+_FUSION_CELLS = 2**23
+
+
+@dataclass
+class Training:
+    """All training rows, in memory or lazy."""
+
+    views: Views
+    y: Any
+    coding: TargetCoding
+    #: Of mean 1, or None.
+    weights: Any
+    groups: Any
+
+
+@dataclass
+class Fitter:
+    training: Training
+    sample: Labelled
+    #: For each view, whether the sample holds all the rows that have it.
+    whole: dict[str, bool]
+    n_landmarks: int
+    progress: str | None
+
+    def fit(
+        self, channel_plans: list[ChannelPlan], plans: list[ExpertPlan], rng: np.random.RandomState
+    ) -> tuple[Committee, Array]:
+        """The committee, and its experts' held-out evidence for the rows of the sample."""
+        names = [[channel_plans[c].view for c in plan.channels] for plan in plans]
+        members = [self.sample.having(own) for own in names]
+        exact = [
+            len(rows) <= self.n_landmarks and any(self.whole[name] for name in own)
+            for rows, own in zip(members, names, strict=True)
+        ]
+        chosen = [
+            rows if is_exact else self._landmark_rows(rows, own)
+            for rows, own, is_exact in zip(members, names, exact, strict=True)
+        ]
+        channels, kernels = self._share_landmarks(channel_plans, plans, chosen)
+        evidence = np.zeros((len(self.sample.Y), len(plans), self.sample.Y.shape[1]))
+
+        def gram(m: int, rows: Array) -> Array:
+            views = self.sample.views.select(*names[m])[rows]
+            function = partial(_one_kernel, channels, kernels[m])
+            return map_blocks(function, views, row_bytes=row_bytes(channels, 8))
+
+        def finish(sums: dict[int, list[RegressionSums]], m: int) -> Expert:
+            data = self.sample.take(members[m], names[m])
+            if exact[m]:
+                fit = _solve_exact(partial(gram, m, members[m]), data, plans[m].ridge)
+            else:
+                own = gram(m, members[m])
+                landmark_gram = own[: len(chosen[m])].copy()
+                own -= centres[m]
+                fit = _solve_sums(sums[m], landmark_gram, own, data, plans[m].ridge)
+                fit.intercept -= centres[m] @ fit.coef
+            calibration, evidence[members[m], m], strength = data.calibrate(fit.held_out)
+            return Expert(kernels[m], fit.coef, fit.intercept, calibration, strength)
+
+        summed = [m for m in range(len(plans)) if not exact[m]]
+        centres = {m: gram(m, chosen[m][:256]).mean(axis=0).astype(np.float32) for m in summed}
+        solved = [m for m in range(len(plans)) if exact[m]]
+        experts = dict(zip(solved, threaded(partial(finish, {}), solved), strict=True))
+        for batch in self._batches(summed, kernels):
+            sums = self._sums(channels, {m: (kernels[m], centres[m]) for m in batch})
+            experts |= zip(batch, threaded(partial(finish, sums), batch), strict=True)
+        ordered = [experts[m] for m in range(len(plans))]
+        uses = np.array([[name in own for name in self.sample.views.names] for own in names])
+        discounts = self._discounts(evidence, uses, ordered, rng)
+        return Committee(channels, ordered, uses, discounts), evidence
+
+    def _landmark_rows(self, rows: Array, names: list[str]) -> Array:
+        """The first rows. A joint expert keeps near those that its views' own experts have."""
+        last = max(self.sample.having([name])[: self.n_landmarks][-1] for name in names)
+        count = np.clip(np.count_nonzero(rows <= last), self.n_landmarks // 2, self.n_landmarks)
+        return rows[: max(count, 1)]
+
+    def _share_landmarks(
+        self, channel_plans: list[ChannelPlan], plans: list[ExpertPlan], chosen: list[Array]
+    ) -> tuple[list[Channel], list[JointKernel]]:
+        """Each channel holds the landmarks of all its experts, once."""
+        channels, pools = [], []
+        for c, plan in enumerate(channel_plans):
+            users = [rows for rows, user in zip(chosen, plans, strict=True) if c in user.channels]
+            pools.append(np.unique(np.concatenate(users)))
+            table = self.sample.views._tables[plan.view].take(pools[c])
+            landmarks = make_landmarks(plan.view, table, plan.metric, plan.scaling)
+            if table.kind != "features":
+                refuse_asymmetric(plan.view, landmarks.compare(table.values))
+            channels.append(Channel(landmarks, plan.unit))
+        return channels, [
+            JointKernel({c: pools[c].searchsorted(rows) for c in p.channels}, p.kernel, p.bandwidth)
+            for p, rows in zip(plans, chosen, strict=True)
+        ]
+
+    def _batches(self, summed: list[int], kernels: list[JointKernel]) -> Iterator[list[int]]:
+        folds = 1 if self.training.groups is None else _GROUP_FOLDS
+        batch: list[int] = []
+        for m in summed:
+            batch.append(m)
+            if 8 * folds * sum(len(kernels[k]) ** 2 for k in batch) >= _PASS_BYTES:
+                yield batch
+                batch = []
+        if batch:
+            yield batch
+
+    def _sums(
+        self, channels: list[Channel], kernels: dict[int, tuple[JointKernel, Array]]
+    ) -> dict[int, list[RegressionSums]]:
+        data = self.training
+        function = partial(_block_sums, channels, kernels, data.coding)
+        aligned = data.y, data.weights, data.groups
+        # Blocks of 4,096 rows, or adding up their sums would cost more than computing them.
+        return sum_blocks(function, data.views, *aligned, row_bytes=2**13, progress=self.progress)
+
+    def _discounts(
+        self, evidence: Array, uses: Array, experts: list[Expert], rng: np.random.RandomState
+    ) -> Array:
+        sample, rows = self.sample, slice(max(500, _FUSION_CELLS // evidence[0].size))
+        by_name = np.argsort(sample.views.names)  # so that the order of the views changes nothing
+        return fit_discounts(
+            evidence[rows],
+            sample.views.observed[rows][:, by_name],
+            uses[:, by_name],
+            np.array([expert.strength for expert in experts]),
+            sample.Y[rows],
+            sample.weights[rows],
+            sample.classes,
+            rng,
+        )
+
+
+def _one_kernel(channels: list[Channel], kernel: JointKernel, views: Views) -> Array:
+    return next(similarities(channels, [kernel], views, np.float64))[1]
+
+
+def _block_sums(
+    channels: list[Channel],
+    kernels: dict[int, tuple[JointKernel, Array]],
+    coding: TargetCoding,
+    views: Views,
+    y: Array,
+    weights: Array | None,
+    groups: Array | None,
+) -> dict[int, list[RegressionSums]]:
+    Y, sums = coding.encode(y), {}
+    blocks = similarities(channels, [kernel for kernel, _ in kernels.values()], views, np.float32)
+    for (m, (_, centre)), (rows, X) in zip(kernels.items(), blocks, strict=True):
+        X -= centre
+        folds: list[Any] = [slice(None)]
+        if groups is not None:
+            folds = [groups[rows] % _GROUP_FOLDS == fold for fold in range(_GROUP_FOLDS)]
+        sums[m] = [
+            RegressionSums.of(X[f], Y[rows[f]], None if weights is None else weights[rows[f]])
+            for f in folds
+        ]
+    return sums
+
+
+def _solve_exact(gram: Callable[[], Array], data: Labelled, ridge: float) -> RidgeFit:
+    """A kernel that is not quite positive definite may need more ridge than on fewer rows."""
+    while True:
+        K = gram()
+        try:
+            return exact_ridge(K, data.Y, data.weights, data.groups, ridge * kernel_spread(K))
+        except np.linalg.LinAlgError:
+            if not (ridge := 10 * ridge) < 1e20:
+                raise
+
+
+def _solve_sums(
+    sums: list[RegressionSums], gram: Array, X: Array, data: Labelled, ridge: float
+) -> RidgeFit:
+    """Raise the ridge for as long as that helps: few landmarks may want more than the tuning's."""
+    weight = sum(part.weight for part in sums)
+    diagonal = sum(part.xx.trace() for part in sums) / len(gram)
+    noise = _SUM_NOISE * diagonal / max(weight / 4096, 1) ** 0.5 + 1e-12
+    folds, gram = data.groups % len(sums), gram * kernel_spread(gram)
+    fits: list[tuple[float, RidgeFit]] = []
+    while len(fits) < 2 or (fits[-1][0] < 0.998 * fits[-2][0] and ridge < 1e3):
+        try:
+            penalty = ridge * gram + noise * np.eye(len(gram))
+            fit = landmark_ridge(sums, penalty, X, data.Y, data.weights, folds)
+        except np.linalg.LinAlgError:
+            if not (noise := 10 * noise) < np.inf:
+                raise
+        else:
+            fits.append((data.loss(fit.held_out), fit))
+            ridge = max(5 * ridge, 0.01)
+    return min(fits, key=lambda entry: entry[0])[1]

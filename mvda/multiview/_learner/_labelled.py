@@ -1,0 +1,58 @@
+"""Labelled rows in memory, and the two kinds of target."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from mvda._types import Array
+from mvda.data._views import Views
+from mvda.solvers._calibration import (
+    Calibration,
+    brier_loss,
+    calibrate_classes,
+    calibrate_numbers,
+    squared_loss,
+)
+
+
+@dataclass
+class Labelled:
+    """A sample of the training rows, in random order."""
+
+    views: Views
+    #: One-hot classes, or standardised numbers.
+    Y: Array
+    weights: Array
+    #: Rows of one group are held out together. Without groups, each row has its own.
+    groups: Array
+    classes: bool
+
+    def having(self, names: list[str]) -> Array:
+        """The rows that have all these views."""
+        return np.flatnonzero(self.views.select(*names).observed.all(axis=1))
+
+    def take(self, rows: Array, names: list[str]) -> Self:
+        views = self.views.select(*names)[rows]
+        return type(self)(views, self.Y[rows], self.weights[rows], self.groups[rows], self.classes)
+
+    def loss(self, outputs: Array) -> float:
+        return (brier_loss if self.classes else squared_loss)(outputs, self.Y, self.weights)
+
+    def calibrate(self, outputs: Array) -> tuple[Calibration, Array, float]:
+        calibrate = calibrate_classes if self.classes else calibrate_numbers
+        return calibrate(outputs, self.Y, self.weights, self.groups)
+
+
+@dataclass
+class TargetCoding:
+    """From what a user gave to `Labelled.Y`: classes if there is no `mean`."""
+
+    n_outputs: int
+    mean: Array | None = None
+    scale: Array | None = None
+
+    def encode(self, y: Array) -> Array:
+        if self.mean is None:
+            return (y[:, None] == np.arange(self.n_outputs)).astype(float)
+        return (y.reshape(len(y), self.n_outputs) - self.mean) / self.scale

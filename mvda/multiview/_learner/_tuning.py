@@ -1,0 +1,192 @@
+"""Choosing scalings, kernels and ridges, by closed-form validation on a few hundred rows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import combinations, product
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils.extmath import randomized_svd
+from tqdm.auto import tqdm
+
+from mvda._types import Array
+from mvda.kernels._blocks import threaded
+from mvda.kernels._pairwise import median_distance, to_similarities
+from mvda.landmarks._scaling import Moments, Scaling, fit_scaling
+from mvda.multiview._learner._labelled import Labelled
+from mvda.multiview._space import make_landmarks
+from mvda.solvers._kernel_ridge import exact_ridge, kernel_spread
+
+#: Where each kernel's search starts: its bandwidth in median distances, and its ridge.
+_STARTS = {"gaussian": (0.5**0.5, 0.03), "exponential": (1.0, 0.01), "linear": (1.0, 0.1)}
+#: How many leading principal directions are damped, in the scalings tried last.
+_DAMPED = (10, 30)
+_MIN_JOINT_ROWS = 10
+
+
+@dataclass
+class ChannelPlan:
+    view: str
+    metric: str
+    scaling: Scaling
+    unit: float = 1.0
+
+    def distances(self, data: Labelled) -> Array:
+        """Among the rows of `data`."""
+        table = data.views._tables[self.view]
+        landmarks = make_landmarks(self.view, table, self.metric, self.scaling)
+        return landmarks.compare(table.values) / self.unit
+
+
+@dataclass
+class ExpertPlan:
+    channels: list[int]
+    kernel: str
+    bandwidth: float
+    ridge: float
+    #: The share of the loss of knowing nothing that this expert saves.
+    skill: float
+
+
+@dataclass
+class Tuner:
+    sample: Labelled
+    #: The moments of each view's columns, and of their signed roots.
+    moments: tuple[dict[str, Moments], dict[str, Moments]]
+    scale: str | bool
+    n_rows: int
+    #: Whether each view gets a second expert, under its next best scaling.
+    second: bool
+
+    def plan(self, verbose: bool) -> tuple[list[ChannelPlan], list[ExpertPlan]]:
+        """One expert for each view first, then the second ones, then the joint ones."""
+        names = self.sample.views.names
+        results = threaded(self._tune_view, names)
+        tuned = list(tqdm(results, "Tuning", len(names), leave=False) if verbose else results)
+        pairs = [found[0] for found in tuned] + [pair for found in tuned for pair in found[1:]]
+        channels = [channel for channel, _ in pairs]
+        experts = [replace(expert, channels=[c]) for c, (_, expert) in enumerate(pairs)]
+        sets = _joint_sets(channels[: len(names)], experts)
+        joint = threaded(partial(self._tune_joint, channels), sets)
+        return channels, experts + [expert for expert in joint if expert and expert.skill > 0]
+
+    def _rows(self, names: list[str]) -> Labelled:
+        return self.sample.take(self.sample.having(names)[: self.n_rows], names)
+
+    def _tune_view(self, name: str) -> list[tuple[ChannelPlan, ExpertPlan]]:
+        data = self._rows([name])
+        metric = "product" if data.views._tables[name].kind == "kernel" else "squared_euclidean"
+        kernel = "linear" if metric == "product" else "exponential"
+        best: list[tuple[float, ChannelPlan, Array]] = []
+
+        def consider(scaling: Scaling) -> None:
+            channel = ChannelPlan(name, metric, scaling)
+            distances = channel.distances(data)
+            channel.unit = median_distance(distances[:128], metric) ** 2
+            distances /= channel.unit
+            best.append((_loss(data, distances, kernel, 1.0, 0.03), channel, distances))
+            best[:] = sorted(best, key=lambda entry: entry[0])[: 1 + self.second]
+
+        for scaling in self._scalings(name, data):
+            consider(scaling)
+        if self.scale == "auto" and data.views._tables[name].kind == "features":
+            for scaling in _damped(best[0][1].scaling, data.views[name]):
+                consider(scaling)
+        return [(channel, _tune_kernel(data, values, metric)) for _, channel, values in best]
+
+    def _scalings(self, name: str, data: Labelled) -> Iterator[Scaling]:
+        table = data.views._tables[name]
+        sparse = issparse(table.values)
+        choices = [(False, self.scale is True and not sparse, False)]
+        if self.scale == "auto" and table.kind == "features":
+            # Rows of very few columns have little left once their length is gone.
+            lengths = (False, True) if table.width > 3 else (False,)
+            choices = list(product((False, True), (not sparse, sparse), lengths))
+        for root, standardise, unit_length in choices:
+            yield fit_scaling(
+                self.moments[root][name],
+                standardise=standardise,
+                centre=True,
+                sparse=sparse,
+                root=root,
+                unit_length=unit_length,
+            )
+
+    def _tune_joint(self, channels: list[ChannelPlan], members: list[int]) -> ExpertPlan | None:
+        data = self._rows([channels[c].view for c in members])
+        if len(data.Y) < _MIN_JOINT_ROWS:
+            return None
+        distances = sum(channels[c].distances(data) for c in members) / np.float64(len(members))
+        return replace(_tune_kernel(data, distances, "squared_euclidean"), channels=members)
+
+
+def _joint_sets(channels: list[ChannelPlan], experts: list[ExpertPlan]) -> list[list[int]]:
+    """All views, all but the nearly useless ones, and each pair among the best three."""
+    ranked = [c for c, channel in enumerate(channels) if channel.metric != "product"]
+    ranked.sort(key=lambda c: (-experts[c].skill, channels[c].view))
+    useful = [c for c in ranked if experts[c].skill > max(0.02, 0.1 * experts[ranked[0]].skill)]
+    sets = dict.fromkeys([tuple(ranked), tuple(useful), *combinations(ranked[:3], 2)])
+    return [list(members) for members in sets if len(members) > 1]
+
+
+def _damped(scaling: Scaling, values: Array) -> Iterator[Scaling]:
+    """The scaling with its leading directions shrunk halfway, in logs, to the next one's spread.
+
+    A few strong directions, such as brightness or batch, otherwise decide every distance.
+    """
+    rank = min(max(_DAMPED) + 1, *values.shape)
+    if scaling.sparse or rank < 4:
+        return
+    _, spreads, directions = randomized_svd(scaling.apply(values), rank, n_iter=2, random_state=0)
+    for count in sorted({min(count, rank - 1) for count in _DAMPED}) if spreads[0] > 0 else ():
+        floor = max(spreads[count], 0.05 * spreads[0])
+        kept = np.sqrt(floor / np.maximum(spreads[:count], floor))
+        yield replace(scaling, damping=directions[:count].T * np.sqrt(1 - kept))
+
+
+def _tune_kernel(data: Labelled, distances: Array, metric: str) -> ExpertPlan:
+    """Walk downhill on a grid of bandwidths and ridges, for the kernel that starts better."""
+
+    def setting(kernel: str, width: int, ridge: int) -> tuple[float, float]:
+        step = 2 if kernel == "exponential" else 2**0.5
+        return _STARTS[kernel][0] * step**width, _STARTS[kernel][1] * 10 ** (ridge / 2)
+
+    @cache
+    def loss(kernel: str, width: int, ridge: int) -> float:
+        inside = -6 <= width <= 8 and -8 <= ridge <= 8
+        return _loss(data, distances, kernel, *setting(kernel, width, ridge)) if inside else np.inf
+
+    kernels = ["linear"] if metric == "product" else ["gaussian", "exponential"]
+    found = [(kernel, *_descend(partial(loss, kernel), metric != "product")) for kernel in kernels]
+    kernel, width, ridge = min(found, key=lambda point: loss(*point))
+    ignorance = data.loss(np.zeros_like(data.Y))
+    skill = 1 - loss(kernel, width, ridge) / ignorance if ignorance > 0 else 0.0
+    return ExpertPlan([], kernel, *setting(kernel, width, ridge), skill)
+
+
+def _descend(loss: Callable[[int, int], float], has_width: bool) -> tuple[int, int]:
+    """A local minimum on the integer grid. A step must gain a little, or flat ground takes long."""
+    # A wider kernel with a smaller ridge is a similar model, so valleys run along that diagonal.
+    moves = [(1, 0), (0, 1), (1, -1)] if has_width else [(0, 1)]
+    point = (0, 0)
+    while True:
+        start = point
+        for (dx, dy), sign in product(moves, (-1, 1)):
+            while loss(*(new := (point[0] + sign * dx, point[1] + sign * dy))) < 0.998 * loss(
+                *point
+            ):
+                point = new
+            if np.isinf(loss(*point)) and point[1] < 8:  # an indefinite kernel needs more ridge
+                point = (point[0], point[1] + 1)
+        if point == start:
+            return point
+
+
+def _loss(data: Labelled, distances: Array, kernel: str, bandwidth: float, ridge: float) -> float:
+    gram = to_similarities(distances.copy(), kernel, bandwidth)
+    try:
+        fit = exact_ridge(gram, data.Y, data.weights, data.groups, ridge * kernel_spread(gram))
+    except np.linalg.LinAlgError:
+        return np.inf
+    return data.loss(fit.held_out)

@@ -1,0 +1,125 @@
+"""Kernel ridge regression with an intercept, and what it predicts for rows it did not see.
+
+    minimise  Σ_i weights_i |y_i - f(x_i) - b|²  +  ridge |f|²
+
+Held-out outputs are given relative to the mean of the rows that remain. Otherwise a model that
+has learnt nothing would still betray each row's target, by how the mean moves without it.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from mvda._types import Array
+from mvda.solvers._ridge import RegressionSums
+
+
+@dataclass
+class RidgeFit:
+    """k(x, landmarks) coef + intercept is the prediction minus `mean`, that of the targets."""
+
+    coef: Array
+    intercept: Array
+    mean: Array
+    held_out: Array
+
+
+def invert_cholesky(A: Array) -> Array:
+    """Overwrite a positive definite A with the lower triangular W for which Wᵀ W = A⁻¹.
+
+    Halving turns the work into matrix products, which unlike SciPy's LAPACK release the GIL.
+    """
+    if len(A) <= 96:
+        factor, failed = dpotrf(A, lower=True, clean=True)
+        if failed:
+            raise np.linalg.LinAlgError("The matrix is not positive definite.")
+        A[:] = dtrtri(factor, lower=True)[0]
+        return A
+    half = len(A) // 2
+    top = invert_cholesky(A[:half, :half])
+    below = A[half:, :half] @ top.T
+    A[half:, half:] -= below @ below.T
+    A[half:, :half] = invert_cholesky(A[half:, half:]) @ (below @ -top)
+    A[:half, half:] = 0
+    return A
+
+
+def kernel_spread(gram: Array) -> float:
+    """The variance of the rows in feature space: the unit in which ridges are stated."""
+    return (
+        max(float(gram.diagonal().mean() - gram.mean()), 1e-9 * float(np.abs(gram[0]).max())) or 1.0
+    )
+
+
+def exact_ridge(gram: Array, Y: Array, weights: Array, groups: Array, ridge: float) -> RidgeFit:
+    """Every row is a landmark, and each group is held out in closed form. Overwrites `gram`."""
+    mean = np.average(Y, axis=0, weights=weights)
+    centred = Y - mean
+    gram.flat[:: len(gram) + 1] += ridge / weights
+    W = invert_cholesky(gram)
+    solved = W.T @ (W @ np.column_stack([centred, np.ones(len(Y))]))
+    ones = solved[:, -1]
+    intercept = ones @ centred / ones.sum()
+    coef = solved[:, :-1] - np.outer(ones, intercept)
+
+    # coef = P Y for P = Wᵀ W - ones onesᵀ / Σ ones, and a group's residuals are P_gg⁻¹ coef_g.
+    held_out = np.zeros_like(centred)
+    for rows in _groups_by_size(groups):
+        if rows.shape[1] == len(Y):
+            break
+        if rows.shape[1] == 1:
+            precision = np.einsum("ij,ij->j", W, W)[rows] - ones[rows] ** 2 / ones.sum()
+            residuals = coef[rows] / precision[..., None]
+        else:
+            columns = W.T[rows]
+            outer = ones[rows][:, :, None] * ones[rows][:, None] / ones.sum()
+            residuals = np.linalg.solve(columns @ columns.swapaxes(1, 2) - outer, coef[rows])
+        own = weights[rows][..., None]
+        rest = np.maximum(weights.sum() - own.sum(axis=1, keepdims=True), 1e-300)
+        rest_mean = -(own * centred[rows]).sum(axis=1, keepdims=True) / rest
+        held_out[rows] = centred[rows] - residuals - rest_mean
+    return RidgeFit(coef, intercept, mean, held_out)
+
+
+def _groups_by_size(groups: Array) -> Iterator[Array]:
+    """For each size of group, an array with the rows of one such group in each line."""
+    order = np.argsort(groups, kind="stable")
+    _, starts, sizes = np.unique(groups[order], return_index=True, return_counts=True)
+    for size in np.unique(sizes):
+        yield order[starts[sizes == size, None] + np.arange(size)]
+
+
+def landmark_ridge(
+    sums: list[RegressionSums], penalty: Array, X: Array, Y: Array, weights: Array, folds: Array
+) -> RidgeFit:
+    """Solve from the sums of each fold, with the penalty coefᵀ `penalty` coef.
+
+    X holds the similarities of some of the summed rows. Each is held out with its fold, or alone
+    if there is one fold.
+    """
+    total = reduce(add, sums)
+    W, x_mean, mean, coef = _solve(total, penalty)
+    if len(sums) == 1:
+        centred, targets = X - x_mean, Y - mean
+        whitened = centred @ W.T
+        leverage = weights * (1 / total.weight + np.einsum("ij,ij->i", whitened, whitened))
+        residuals = (targets - centred @ coef) / np.maximum(1 - leverage, 1e-9)[:, None]
+        rest = np.maximum(total.weight - weights, 1e-300)
+        held_out = targets * (1 + weights / rest)[:, None] - residuals
+    else:
+        held_out = np.zeros_like(Y)
+        for fold in np.unique(folds):
+            _, centre, _, without = _solve(reduce(add, sums[:fold] + sums[fold + 1 :]), penalty)
+            held_out[folds == fold] = (X[folds == fold] - centre) @ without
+    return RidgeFit(coef, -x_mean @ coef, mean, held_out)
+
+
+def _solve(sums: RegressionSums, penalty: Array) -> tuple[Array, Array, Array, Array]:
+    x_mean, y_mean, xx, xy = sums.centred()
+    xx += penalty
+    W = invert_cholesky(xx)
+    return W, x_mean, y_mean, W.T @ (W @ xy)
