@@ -62,7 +62,7 @@ class SVM2K(ViewsClassifier):
     tol : float, default=1e-4
         The native solver stops when the duality gap is this share of the objective.
     max_iter : int, default=1000
-        The native solver's rounds, of about ten steps for each sample.
+        The native solver's rounds, each of up to ten sweeps over the samples.
     views, random_state, verbose
         As in `LandmarkProjection`.
 

@@ -30,29 +30,28 @@ _PROBES = 300
 def with_unlabelled(labelled: Views, unlabelled: Views) -> Views:
     """The labelled samples, and below them the others."""
     tables = {
-        name: _stacked(name, table, unlabelled._tables[name])
+        name: _stacked(name, table, unlabelled._tables[name], unlabelled.ids)
         for name, table in labelled._tables.items()
     }
     return Views._of(tables, pd.RangeIndex(len(labelled) + len(unlabelled)), False)
 
 
-def _stacked(name: str, top: Table, bottom: Table) -> Table:
+def _stacked(name: str, top: Table, bottom: Table, ids: pd.Index) -> Table:
     observed = np.concatenate([top.observed, bottom.observed])
+    if not bottom.observed.any():
+        return top.spread(np.arange(len(top.observed)), len(observed))
     if issparse(top.values) and issparse(bottom.values):
         values = csr_array(vstack([top.values, bottom.values]))
-    elif issparse(top.values) and not bottom.observed.any():
-        return top.spread(np.arange(len(top.observed)), len(observed))
     else:
         values = np.vstack([dense(top.values), dense(bottom.values)])
     if top.kind == "features":
         return replace(top, values=values, observed=observed)
-    if bottom.observed.any() and (top.columns is None or bottom.columns is None):
+    if top.columns is None or bottom.columns is None:
         raise ValueError(
             f"With X_unlabeled, precomputed view {name!r} needs a column for every sample, "
             "labelled or not. Give both parts as DataFrames whose columns are the ids."
         )
-    absent = np.full(len(bottom.observed), -1)
-    anchors = np.concatenate([top.anchors, absent if bottom.anchors is None else bottom.anchors])
+    anchors = np.append(top.anchors, top.columns.astype(str).get_indexer_for(ids.astype(str)))
     return replace(top, values=values, observed=observed, anchors=anchors)
 
 

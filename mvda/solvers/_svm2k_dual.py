@@ -68,7 +68,9 @@ class Ascent:
         self.problem, self.signs = problem, np.ascontiguousarray(signs, float)
         self.rng, self.n_iter = np.random.default_rng(seed), 0
         spread = diagonal.sum(axis=0) / problem.observed.sum(axis=0)
-        self.penalties = _PENALTY * np.where(spread > 1e-12, spread, 1)
+        # A bias moves by the penalty times Σ g, which a small C would make too slow.
+        typical_cost = problem.costs.sum(axis=0) / np.count_nonzero(problem.costs, axis=0)
+        self.penalties = _PENALTY * np.maximum(spread, 0.1 / typical_cost)
         self.curvatures = diagonal + self.penalties
         self.own = _own_columns(problem)
         self.alpha, self.delta = np.zeros(problem.costs.shape), np.zeros(problem.pair_costs.shape)
@@ -76,11 +78,11 @@ class Ascent:
         #: rowsᵀ g: the outputs K g for kernels, the weights w for features.
         self.state = np.zeros(problem.rows.shape[1])
         self.biases = np.zeros(len(spread))
-        self.upper, self.lower = np.inf, -np.inf
+        self.upper = np.inf
         self._measure()
 
     def within(self, tol: float) -> bool:
-        return bool(self.upper - self.lower <= tol * self.upper)
+        return bool(self.upper - self.lower <= tol * self.upper + 1e-12)
 
     def advance(self) -> None:
         """One round of steps on the samples that add to the duality gap."""
@@ -115,22 +117,22 @@ class Ascent:
         p = self.problem
         if p.is_kernel:
             coef, products = self.g.T[p.observed.T], self.state[self.own]
-            norms = np.vdot(self.g, products)
+            norms = float(np.vdot(self.g, products))
         else:
             coef, products = self.state.copy(), p.products(self.state)
-            norms = coef @ coef
+            norms = float(coef @ coef)
         outputs = products + self.biases
         losses = p.losses(self.signs, outputs)
         gains = self.alpha.sum(axis=1) - p.epsilon * np.abs(self.delta).sum(axis=1)
         if (objective := float(norms / 2 + losses.sum())) < self.upper:
             self.upper, self.best = objective, (coef, self.biases.copy())
-        # While Σ g is not zero, weak duality needs the optimal biases. Allow ours to be off by 1.
-        totals = self.g.sum(axis=0)
-        dual = gains.sum() - norms / 2 - self.biases @ totals - np.abs(totals).sum()
-        self.lower = max(self.lower, dual)
+        # While Σ g is not zero, weak duality costs Σ g times the optimal bias. A bias gains
+        # nothing once it puts every sample beyond the margin, which bounds that cost.
+        infeasibility = np.abs(self.g.sum(axis=0)).sum() * (1 + np.abs(products[p.observed]).max())
+        self.lower = gains.sum() - norms / 2 - infeasibility
         gaps = losses - gains + row_dots(self.g, outputs)
         self.unsettled = np.flatnonzero(gaps > 1e-13 * objective / len(gaps))
-        if len(self.unsettled) < len(gaps) and np.abs(totals).sum() > gaps.sum():
+        if infeasibility > gaps.sum():
             self.unsettled = np.arange(len(gaps))  # the biases must move, which may unsettle any
 
 
@@ -199,8 +201,9 @@ def _ascend(
             if idle[i] < _PATIENCE:
                 active[kept] = i
                 kept += 1
+        # A few samples may be unable to cancel Σ g, and full steps would then run away.
         for v in range(n_views):
-            biases[v] += penalties[v] * totals[v]
+            biases[v] += penalties[v] * totals[v] * n_active / len(rows)
         visits, n_active = visits - n_active, kept
 
 
