@@ -21,6 +21,7 @@ def products_to_distances(products, x_norms, z_norms, noise):
     norms = x_norms[:, None] + z_norms
     distances = norms - 2 * products
     products[:] = np.where(distances < noise * norms, 0, distances)
+    products[x_norms == np.inf] = np.inf
 
 
 def add_manhattan(X, Z, out):

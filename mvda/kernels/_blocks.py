@@ -85,10 +85,13 @@ def own_threads() -> Iterator[int]:
         yield 1
     else:
         try:
-            libraries = _blas().lib_controllers
-            _borrower.threads = (
-                min((lib.num_threads for lib in libraries), default=0) or cpu_count()
-            )
+            # A BLAS built without threads, as one of cvxpy's solvers brings, is no user's limit.
+            limits = [
+                library["num_threads"]
+                for library in _blas().info()
+                if library.get("threading_layer") != "disabled"
+            ]
+            _borrower.threads = min(limits, default=0) or cpu_count()
             with _blas().limit(limits=1):
                 yield _borrower.threads
         finally:

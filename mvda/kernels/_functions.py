@@ -10,6 +10,7 @@ from mvda.kernels._pairwise import (
     METRICS,
     STATIONARY,
     compare,
+    safe_precision,
     squared_norms,
     to_similarities,
     unit_rows,
@@ -63,6 +64,8 @@ def _kernel_matrix(X: Matrix, Z: Matrix, kernel: str, bandwidth: float) -> Array
     if X.shape[1] != Z.shape[1]:
         raise ValueError(f"X has {X.shape[1]} columns and Z has {Z.shape[1]}.")
     dtype = np.result_type(X.dtype, Z.dtype)
+    if dtype == np.float32 and safe_precision(squared_norms(Z.astype(float)), np.float32) != dtype:
+        return _kernel_matrix(X, Z.astype(float), kernel, bandwidth).astype(dtype)
     sparse = issparse(X) or issparse(Z)
     origin = Z.mean(axis=0, dtype=dtype) if kernel in STATIONARY and not sparse else 0
 

@@ -54,6 +54,9 @@ def products_to_distances(products: Array, x_norms: Array, z_norms: Array, noise
     zero, relative = products.dtype.type(0), products.dtype.type(noise)
     for i in range(products.shape[0]):
         row, x_norm = products[i], x_norms[i]
+        if x_norm == np.inf:  # such as a "no data" value of 3e38, whose products are NaN
+            row[:] = x_norm
+            continue
         for j in range(row.size):
             norms = x_norm + z_norms[j]
             distance = norms - (row[j] + row[j])

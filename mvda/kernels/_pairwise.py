@@ -39,6 +39,12 @@ def unit_rows(X: Matrix) -> Matrix:
     return csr_array(X.multiply(1 / lengths[:, None])) if issparse(X) else X / lengths[:, None]
 
 
+def safe_precision(squared_norms: Array, dtype: type) -> type:
+    """`dtype`, unless rows of this size would overflow or vanish in single precision."""
+    largest = squared_norms.max(initial=0)
+    return dtype if largest == 0 or 1e-24 < largest < 1e24 else np.float64
+
+
 def dense(X: Matrix) -> Array:
     """X as a NumPy array."""
     return X.toarray() if issparse(X) else X
@@ -71,12 +77,18 @@ def compare(
 
 def _compare_by_column(X: Matrix, Z: Matrix, metric: str, out: Array) -> None:
     if issparse(X) and metric == "manhattan":
-        out[:] = manhattan_distances(X, Z)
+        out[:] = manhattan_distances(_narrow_indices(X), _narrow_indices(Z))
         return
     add = _loops.add_manhattan if metric == "manhattan" else _loops.add_chi_squared
     out[:] = 0
     for columns in row_blocks(X.shape[1], block_rows(X.dtype.itemsize * sum(out.shape))):
         add(*(np.ascontiguousarray(dense(side[:, columns])) for side in (X, Z)), out)
+
+
+def _narrow_indices(X: Matrix) -> Matrix:
+    """A CSR copy with the 32-bit indices that scikit-learn's Manhattan distance needs."""
+    X = csr_array(X, copy=True)
+    return csr_array((X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape)
 
 
 def to_similarities(values: Array, kernel: str, bandwidth: float) -> Array:
@@ -85,8 +97,11 @@ def to_similarities(values: Array, kernel: str, bandwidth: float) -> Array:
         return values
     if kernel == "exponential":
         np.sqrt(values, out=values)
-    rate = 0.5 / bandwidth**2 if kernel == "gaussian" else 1 / bandwidth
-    _loops.decay(values.reshape(-1), min(rate, float(np.finfo(values.dtype).max)))
+    rate = 0.5 / bandwidth / bandwidth if kernel == "gaussian" else 1 / bandwidth
+    flat = values.ravel()
+    _loops.decay(flat, min(float(rate), float(np.finfo(values.dtype).max)))
+    if not values.flags.c_contiguous:
+        values[...] = flat.reshape(values.shape)
     return values
 
 

@@ -8,7 +8,7 @@ from scipy.sparse import csc_array, issparse
 
 from mvda._types import Array, Matrix
 from mvda.kernels._blocks import block_rows, row_blocks
-from mvda.kernels._pairwise import compare, squared_norms, to_similarities
+from mvda.kernels._pairwise import compare, safe_precision, squared_norms, to_similarities
 from mvda.landmarks._scaling import Scaling
 
 
@@ -33,7 +33,8 @@ class Landmarks:
 
     def compare(self, rows: Matrix, dtype: type = np.float64) -> Array:
         """Distances or inner products from raw rows to the landmarks."""
-        points, norms = self.points.astype(dtype, copy=False), self.norms.astype(dtype)
+        points = self.points.astype(dtype, copy=False)
+        norms: Array = self.norms.astype(dtype)
         out: Array = np.empty((rows.shape[0], len(self)), dtype)
         size = len(out) if self.scaling.sparse and issparse(rows) else block_rows(8 * rows.shape[1])
         for block in row_blocks(len(out), max(size, 1)):
@@ -89,9 +90,17 @@ class LandmarkMap:
         return self.centre if self.whitener is None else self.centre @ self.whitener
 
     def similarities(self, rows: Matrix, dtype: type = np.float64) -> Array:
-        return to_similarities(self.landmarks.compare(rows, dtype), self.kernel, self.bandwidth)
+        values = self.landmarks.compare(rows, self._precision(dtype))
+        return to_similarities(values, self.kernel, self.bandwidth).astype(dtype, copy=False)
 
     def features(self, rows: Matrix, dtype: type = np.float64) -> Array:
-        values = self.similarities(rows, dtype)
-        values -= self.centre.astype(dtype)
-        return values if self.whitener is None else values @ self.whitener.astype(dtype, copy=False)
+        values = self.similarities(rows, self._precision(dtype))
+        values -= self.centre.astype(values.dtype)
+        if self.whitener is not None:
+            values = values @ self.whitener.astype(values.dtype, copy=False)
+        return values.astype(dtype, copy=False)
+
+    def _precision(self, dtype: type) -> type:
+        if isinstance(self.landmarks, Landmarks):
+            return safe_precision(self.landmarks.norms, dtype)
+        return safe_precision(np.append(self.centre, self.bandwidth) ** 2, dtype)
