@@ -9,6 +9,9 @@ from mvda.kernels import _loops
 from mvda.kernels._blocks import block_rows, row_blocks, threaded
 from mvda.kernels._pairwise import compare, squared_norms
 
+#: How much the rounding error of a distance may be magnified before double precision is used.
+_MOST_GAIN = 1000
+
 
 def overlap(
     candidates: ArrayLike, source: ArrayLike, target: ArrayLike, scales: ArrayLike
@@ -19,7 +22,7 @@ def overlap(
 
         overlap = exp( -(μ_S - μ_T)² / 2(σ_S² + σ_T²) )
 
-    after Aljundi, Emonet, Muselet and Sebban (2015). It is computed in single precision.
+    after Aljundi, Emonet, Muselet and Sebban (2015). The kernel is computed in single precision.
 
     Parameters
     ----------
@@ -54,28 +57,31 @@ def domain_overlap(
     """
     origin = source.mean(axis=0, dtype=np.float64)
     unit = max(np.abs(source - origin).max(), np.abs(target - origin).max()) or 1.0
-    points, *domains = (
-        ((x - origin) / unit).astype(np.float32) for x in (candidates, source, target)
-    )
+    moved = [(x - origin) / unit for x in (candidates, source, target)]
+    rates = 0.5 * (unit / scales) ** 2
+    # A distance is only as exact as the norms it comes from, which outliers make large.
+    largest = max(squared_norms(x).max() for x in moved)
+    typical = min(np.median(squared_norms(x - x[0])) for x in moved[1:])
+    single = largest * rates.max() < _MOST_GAIN and largest < _MOST_GAIN * typical
+    points, *domains = (x.astype(np.float32 if single else np.float64) for x in moved)
     norms = [squared_norms(domain) for domain in domains]
-    starts = (0, len(source))
 
     def block(rows: slice) -> Array:
         distances = [
             compare(points[rows], domain, "squared_euclidean", domain_norms)
             for domain, domain_norms in zip(domains, norms, strict=True)
         ]
-        typical = distances[0].mean(axis=1)
-        counts = [np.full((len(typical), 1), len(domain)) for domain in domains]
+        means = [values.mean(axis=1) for values in distances]
+        counts = [np.full((len(means[0]), 1), len(domain)) for domain in domains]
         if own_rows is not None:
-            for start, values, count in zip(starts, distances, counts, strict=True):
+            for start, values, count in zip((0, len(source)), distances, counts, strict=True):
                 own = own_rows[rows] - start
                 inside = np.flatnonzero((own >= 0) & (own < values.shape[1]))
-                values[inside, own[inside]] = typical[inside]  # adds zero to both sums
+                values[inside, own[inside]] = np.maximum(*means)[inside]  # adds zero to both sums
                 count[inside] = max(values.shape[1] - 1, 1)
-        return _overlap(distances, counts, typical, 0.5 * (unit / scales) ** 2)
+        return _overlap(distances, counts, np.maximum(*means), rates)
 
-    size = max(32, block_rows(4 * (len(source) + len(target)), 2**22))
+    size = max(32, block_rows(points.itemsize * (len(source) + len(target)), 2**22))
     return np.concatenate(list(threaded(block, row_blocks(len(points), size))))
 
 
@@ -87,8 +93,11 @@ def _overlap(distances: list[Array], counts: list[Array], typical: Array, rates:
     """
     nearest = np.minimum(*(values.min(axis=1) for values in distances))
     reach = np.maximum(typical - nearest, 0)[:, None].astype(float)
+    if nearest.dtype == np.float64:
+        distances = [(values - nearest[:, None]).astype(np.float32) for values in distances]
+        nearest = np.zeros(len(nearest), np.float32)
     # Below this rate k is linear in the distance, so the overlap is at its limit.
-    rates = np.minimum(np.maximum(rates, 1e-3 / np.where(reach > 0, reach, np.inf)), 1e30)
+    rates = np.minimum(np.maximum(rates, 2e-4 / np.where(reach > 0, reach, np.inf)), 1e30)
     pilots = np.exp(-rates * reach)
     (mean_s, square_s), (mean_t, square_t) = (
         _loops.decay_moments(values, nearest, rates, pilots) / count
