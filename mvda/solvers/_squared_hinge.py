@@ -28,7 +28,8 @@ def squared_hinge(
 
         ½|θ|² + Σ_i costs_i max(0, 1 - y_i (θ·x_i + b))²
 
-    Stops when a step lowers the objective by less than `tol` times its value.
+    Stops when a step lowers the objective by less than `tol` times its value, and leaves nearly
+    the same rows inside the margin.
     """
     first = np.diag(np.append(np.ones(X.shape[1]), 1e-8))  # the intercept is all but free
     first += _curvature(X, np.arange(len(X)), costs)
@@ -65,7 +66,9 @@ def _newton(
         length = _line_search(theta[k, :-1], steps[k, :-1], slack[k], gains[k], costs)
         theta[k] += length * steps[k]
         slack[k] -= length * gains[k]
-        done[k] = before - _objective(theta[k], slack[k], costs) <= tol * before
+        # With a large C, a few rows that cross the margin can cut one step short.
+        settled = np.sum(counted[k] != (slack[k] > 0)) <= counted[k].sum() // 200
+        done[k] = settled and before - _objective(theta[k], slack[k], costs) <= tol * before
 
     for n_iter in range(1, max_iter + 1):
         unfinished = np.flatnonzero(~done).tolist()
