@@ -31,7 +31,9 @@ class Sample:
 
     def __add__(self, other: Self) -> Self:
         arrays = ("rows", "keys", "observed", "codes")
-        joined = {k: np.concatenate([getattr(self, k), getattr(other, k)]) for k in arrays}
+        joined: dict[str, Any] = {
+            k: np.concatenate([getattr(self, k), getattr(other, k)]) for k in arrays
+        }
         return replace(self, **joined)._pruned()
 
     def _take(self, index: Array) -> Self:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array, issparse
 
 from mvda._types import ViewsLike, ViewSpec
 from mvda.data._messages import listed
@@ -21,6 +22,9 @@ class ViewSchema:
     width: int
     columns: list[str] | None
     kind: str
+    #: How it was stored, which is how it comes back when new data leaves it out.
+    sparse: bool = False
+    single: bool = False
 
 
 Schema = dict[str, ViewSchema]
@@ -28,7 +32,13 @@ Schema = dict[str, ViewSchema]
 
 def schema_of(views: Views) -> Schema:
     return {
-        name: ViewSchema(table.width, _names(table.columns), table.kind)
+        name: ViewSchema(
+            table.width,
+            _names(table.columns),
+            table.kind,
+            sparse=issparse(table.values),
+            single=not table.has_text and table.values.dtype == np.float32,
+        )
         for name, table in views._tables.items()
     }
 
@@ -62,6 +72,8 @@ def _split(table: Table, spec: ViewSpec) -> dict[str, Table]:
     if table.kind != "features":
         raise ValueError("A precomputed matrix is one view: leave views=None.")
     if isinstance(spec, Mapping):
+        if not spec or not all(isinstance(k, str) and np.ndim(v) == 1 for k, v in spec.items()):
+            raise ValueError("views= must map the name of each view to a list of its columns.")
         parts = {name: _positions(name, table, list(columns)) for name, columns in spec.items()}
     else:
         edges = np.cumsum([0, *_widths(spec, table.width)])
@@ -71,10 +83,11 @@ def _split(table: Table, spec: ViewSpec) -> dict[str, Table]:
 
 def _widths(spec: Any, width: int) -> list[int]:
     if isinstance(spec, Integral):
-        if spec < 1 or width % int(spec):
+        if int(spec) < 1 or width % int(spec):
             raise ValueError(f"{width} columns do not split into views={spec} equal blocks.")
         return [width // int(spec)] * int(spec)
-    if not all(isinstance(w, Integral) and w > 0 for w in spec) or sum(spec) != width:
+    counts = np.ndim(spec) == 1 and all(isinstance(w, Integral) and int(w) > 0 for w in spec)
+    if not counts or sum(spec) != width:
         raise ValueError(f"views={spec} must be positive widths that add up to {width} columns.")
     return list(spec)
 
@@ -99,11 +112,23 @@ def _names(columns: pd.Index | None) -> list[str] | None:
 def refuse_text(views: Views) -> None:
     for name, table in views._tables.items():
         if table.has_text:
+            if table.columns is None:
+                _refuse_objects(name, table.values)
             raise ValueError(
                 f"View {name!r} has columns that are not numbers: "
                 f"{listed(text_columns(table.values))}. Encode them first, for example with "
                 f"mvda.PerView({{{name!r}: OneHotEncoder()}})."
             )
+
+
+def _refuse_objects(name: str, values: pd.DataFrame) -> None:
+    """As in scikit-learn, an array with a cell that is neither text nor number is a TypeError."""
+    try:
+        values.to_numpy(float, na_value=np.nan)
+    except TypeError as error:
+        raise TypeError(f"View {name!r} is not a table of numbers: {error}") from error
+    except ValueError:
+        pass
 
 
 def conform(X: ViewsLike, spec: ViewSpec, schema: Schema, owner: str) -> Views:
@@ -193,6 +218,9 @@ def _order(owner: str, given: list[str], fitted: list[str]) -> Any:
 
 
 def _absent(n_rows: int, fitted: ViewSchema) -> Table:
-    values = np.broadcast_to(np.float32(np.nan), (n_rows, fitted.width))
+    dtype, shape = np.float32 if fitted.single else np.float64, (n_rows, fitted.width)
+    values = (
+        csr_array(shape, dtype=dtype) if fitted.sparse else np.broadcast_to(dtype(np.nan), shape)
+    )
     columns = None if fitted.columns is None else pd.Index(fitted.columns)
     return Table(values, columns, np.zeros(n_rows, bool), fitted.kind)

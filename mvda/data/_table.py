@@ -81,9 +81,9 @@ class Table:
             values = self.values.set_axis(positions).reindex(range(n_rows))
         elif issparse(self.values):
             cells = self.values.tocoo()
-            values = csr_array(
-                (cells.data, (positions[cells.row], cells.col)), shape=(n_rows, self.width)
-            )
+            # scikit-learn's compiled code refuses 64-bit indices.
+            rows = positions.astype(np.int32 if n_rows < 2**31 else np.int64)[cells.row]
+            values = csr_array((cells.data, (rows, cells.col)), shape=(n_rows, self.width))
         else:
             values = np.full((n_rows, self.width), np.nan, float_type(self.values))
             values[positions] = self.values
@@ -169,7 +169,7 @@ def _array_table(name: str, given: Any) -> Table:
             "by position. Convert it to pandas, with the sample ids as its index."
         )
     elif np.ma.isMaskedArray(given):
-        values = given.astype(float_type(given)).filled(np.nan)
+        values = np.ma.filled(given.astype(float_type(given)), np.nan)
     else:
         values = np.asarray(given)
     if values.ndim == 1:

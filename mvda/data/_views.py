@@ -1,6 +1,7 @@
 """The container for several views of the same samples."""
 
 from collections.abc import Mapping, Sequence
+from types import EllipsisType
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -214,16 +215,17 @@ class Views:
         return f"<p>Views of {len(self)} samples</p>{table}"
 
     def _rows(self, key: Any) -> Array | slice:
-        if isinstance(key, tuple) and len(key) == 2 and (key[1] is ... or key[1] == slice(None)):
-            key = key[0]
+        match key:
+            case tuple((rows, EllipsisType() | slice(start=None, stop=None, step=None))):
+                key = rows
         if isinstance(key, slice):
             return key
         if isinstance(key, pd.Series) and key.dtype == bool and self._has_ids:
             key = self.align(key)
-        rows = np.atleast_1d(key)
+        rows = np.array([None]) if isinstance(key, tuple) else np.atleast_1d(key)
         if rows.size == 0:
             return np.empty(0, int)
-        if isinstance(key, tuple) or rows.ndim != 1 or rows.dtype.kind not in "biu":
+        if rows.ndim != 1 or rows.dtype.kind not in "biu":
             raise TypeError(
                 "Index Views by one view's name, or by row positions, a slice or a mask. "
                 "For several views use X.select(); for ids, X[X.ids.isin(ids)]."
