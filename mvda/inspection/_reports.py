@@ -140,7 +140,7 @@ def view_importance(
     whole, seed = Outcome(folds, scoring), rng.randint(2**31 - 1)
     observed, tested, rows = folds.views.observed, np.unique(folds.rows), []
     for index, name in enumerate(folds.views.names):
-        has_another = np.delete(observed, index, axis=1).any(axis=1)
+        has_another = observed.sum(axis=1) > observed[:, index]
         count, kept = has_another[tested].sum(), folds.among(has_another)
         losses = dict.fromkeys(ways, (np.nan, np.nan, np.nan))
         if count:

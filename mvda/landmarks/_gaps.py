@@ -26,10 +26,8 @@ class GapModel:
         held, rest = np.split(X, [min(len(X) // 5, 200)])
         if len(held) == 0 or X.shape[1] == 1:
             return cls(np.zeros((X.shape[1], 0)), 1.0)
-        hidden = np.random.default_rng(0).random((8, X.shape[1]))
-        hidden = (hidden <= np.quantile(hidden, 0.1, axis=1, keepdims=True))[
-            np.arange(len(held)) % 8
-        ]
+        draws = np.random.default_rng(0).random((8, X.shape[1]))[np.arange(len(held)) % 8]
+        hidden = draws <= np.quantile(draws, 0.1, axis=1, keepdims=True)
         basis, scale = _basis(rest), float(np.mean(np.nan_to_num(X) ** 2)) or 1.0
 
         def error(noise: float) -> float:

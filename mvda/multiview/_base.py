@@ -33,7 +33,7 @@ class ViewsEstimator(BaseEstimator):
             delattr(self, name)  # a fit that fails must not leave half of an older model
         self.schema_ = schema_of(views)
         self.view_names_ = list(views.names)
-        self.n_features_in_ = X.shape[1] if isinstance(X, pd.DataFrame) else views.shape[1]
+        self.n_features_in_ = np.shape(X)[1] if self._picks_columns(X) else views.shape[1]
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
             self.feature_names_in_ = X.columns.to_numpy(object)
         return views
@@ -41,7 +41,19 @@ class ViewsEstimator(BaseEstimator):
     def _match_views(self, X: ViewsLike) -> Views:
         """New data, with the views and columns of the training data in their order."""
         check_is_fitted(self)
-        return self._usable(conform(X, self.views, self.schema_, type(self).__name__))
+        owner = type(self).__name__
+        views = conform(X, self.views, self.schema_, owner)
+        by_position = self._picks_columns(X) and not isinstance(X, pd.DataFrame)
+        if by_position and np.shape(X)[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {np.shape(X)[1]} features, but {owner} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return self._usable(views)
+
+    def _picks_columns(self, X: ViewsLike) -> bool:
+        """Whether X is one table, of which the views may use only some columns."""
+        return isinstance(self.views, Mapping) and is_one_table(X)
 
     def _usable(self, views: Views) -> Views:
         if not self._takes_dask:
@@ -91,7 +103,8 @@ class ViewsClassifier(ClassifierMixin, ViewsEstimator):
         if class_weight is None:
             return codes, weights
         factors = class_weights(class_weight, self.classes_, totals)
-        by_row = codes.map_blocks(factors.take, dtype=float) if is_dask(codes) else factors[codes]
+        rows: Any = codes
+        by_row = rows.map_blocks(factors.take, dtype=float) if is_dask(rows) else factors[rows]
         return codes, by_row if weights is None else by_row * weights
 
     def predict(self, X: ViewsLike) -> Array:

@@ -1,5 +1,6 @@
 """Reconstructing missing views in their original units."""
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -66,7 +67,7 @@ class ViewModel:
         return np.flatnonzero(observed[:, self.index] & (observed.sum(axis=1) > 1))
 
 
-class LandmarkImputer(TransformerMixin, ViewsEstimator, auto_wrap_output_keys=None):
+class LandmarkImputer(TransformerMixin, ViewsEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Fill missing views, and gaps inside views, in the original units.
 
     Each view's columns are regressed on the landmark features of the other views, with the ridge
@@ -123,10 +124,8 @@ class LandmarkImputer(TransformerMixin, ViewsEstimator, auto_wrap_output_keys=No
     def fit(self, X: ViewsLike, y: PerSample = None) -> Self:
         """Learn how each view follows from the others."""
         views, rng = self._fit_views(X), check_random_state(self.random_state)
-        projection, moments = (
-            LandmarkProjection._like(self, random_state=rng),
-            column_moments(views),
-        )
+        projection = LandmarkProjection._like(self, random_state=rng)
+        moments = column_moments(views)
         maps = projection._fit_maps(views, y, moments)
         widths, sums = widths_of(maps), projection._pair_sums(views, maps)
         mean, covariance = sums.mean(widths), sums.covariance(widths)
@@ -138,7 +137,9 @@ class LandmarkImputer(TransformerMixin, ViewsEstimator, auto_wrap_output_keys=No
         regressions = sum_blocks(
             function, views, row_bytes=_row_bytes(views, maps), progress=progress
         )
-        sample = draw_sample(views, 4 * _HELD_OUT_ROWS, rng)
+        # Rows with several views are a class of their own, so that rare ones are not missed.
+        paired = (views.observed.sum(axis=1) > 1).astype(int)
+        sample = draw_sample(views, _HELD_OUT_ROWS, rng, paired, per_class=_HELD_OUT_ROWS)
 
         def finish(name: str) -> None:
             model = models[name]
@@ -170,7 +171,7 @@ class LandmarkImputer(TransformerMixin, ViewsEstimator, auto_wrap_output_keys=No
             return table
         fill = partial(
             map_blocks,
-            partial(self._fill_block, name),
+            partial(copy(self)._fill_block, name),  # a lazy result must outlive a new fit
             row_bytes=_row_bytes(views, self.maps_),
             progress=f"Filling {name}" if self.verbose else None,
         )
@@ -190,7 +191,7 @@ class LandmarkImputer(TransformerMixin, ViewsEstimator, auto_wrap_output_keys=No
 
     def _fill_block(self, name: str, views: Views) -> Array:
         model, seen = self.models_[name], views._tables[name].observed
-        values = dense(views[name]).astype(float_type(views[name]))
+        values: Array = dense(views[name]).astype(float_type(views[name]))
         values[~seen] = np.nan
         rows = np.flatnonzero(np.isnan(values).any(axis=1))
         if len(rows) == 0:

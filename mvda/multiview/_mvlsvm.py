@@ -31,7 +31,7 @@ class MVLSVM(ViewsClassifier):
         As in `LandmarkProjection`. `whiten=False, reconstruction="published"` is the paper's form.
     class_weight : dict or "balanced", optional
     tol : float, default=1e-4
-        Newton's method stops when a step lowers the objective by less than this share.
+        Newton's method stops once a step lowers the objective by less than this share.
     max_iter : int, default=100
     views, random_state, verbose
         As in `LandmarkProjection`.
@@ -95,10 +95,13 @@ class MVLSVM(ViewsClassifier):
         views = self._fit_views(X)
         codes, weights = self._fit_labels(views, y, sample_weight, self.class_weight)
         weights = np.ones(len(views)) if weights is None else weights
-        if not weights.all():
-            views, codes, weights = views[weights > 0], codes[weights > 0], weights[weights > 0]
+        if len(kept := np.flatnonzero(weights)) < len(views):
+            views, codes, weights = views[kept], codes[kept], weights[kept]
         projection = LandmarkProjection._like(self)
         features = projection._fit_in_memory(views, codes)
+        projection.landmark_indices_ = {
+            name: kept[rows] for name, rows in projection.landmark_indices_.items()
+        }
         signs = one_against_rest(codes, len(self.classes_))
         solution = squared_hinge(
             features,
@@ -112,11 +115,8 @@ class MVLSVM(ViewsClassifier):
             message = f"MVLSVM stopped short after max_iter={self.max_iter} steps. Raise it."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         self.projection_ = projection
-        self.coef_, self.intercept_, self.n_iter_ = (
-            solution.coef,
-            solution.intercept,
-            solution.n_iter,
-        )
+        self.coef_, self.intercept_ = solution.coef, solution.intercept
+        self.n_iter_ = solution.n_iter
         return self
 
     def decision_function(self, X: ViewsLike) -> Array:

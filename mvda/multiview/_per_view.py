@@ -15,7 +15,7 @@ from mvda.data._views import Views
 from mvda.multiview._base import ViewsEstimator, by_view
 
 
-class PerView(TransformerMixin, ViewsEstimator, auto_wrap_output_keys=None):
+class PerView(TransformerMixin, ViewsEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """Fit a transformer on the observed rows of each view. Missing views stay missing.
 
     Parameters
@@ -56,13 +56,17 @@ class PerView(TransformerMixin, ViewsEstimator, auto_wrap_output_keys=None):
         """Fit each view's transformer, and return the transformed training views."""
         views = self._fit_views(X)
         refuse_other_order(views, y)
+        if y is not None and (count := len(np.asarray(y))) != len(views):
+            raise ValueError(f"X has {len(views)} samples, but there are {count} labels.")
         refuse_empty_views(views.names, views.observed)
         fitted, tables = {}, dict(views._tables)
         for name, given in by_view("transformer", self.transformer, views.names, None).items():
-            if tables[name].kind != "features" and given is not self.transformer and given:
-                raise ValueError(f"View {name!r} is precomputed, and cannot be transformed.")
-            if given is None or given == "passthrough" or tables[name].kind != "features":
+            if given is None or given == "passthrough":
                 continue
+            if tables[name].kind != "features":
+                if given is self.transformer:
+                    continue
+                raise ValueError(f"View {name!r} is precomputed, and cannot be transformed.")
             fitted[name] = clone(given)
             labels = None if y is None else np.asarray(y)[tables[name].observed]
             output = fitted[name].fit_transform(self._rows(views, name), labels)

@@ -1,5 +1,7 @@
 """The transformer from views to landmark features."""
 
+from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -12,7 +14,7 @@ from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.data._labels import class_codes, refuse_other_order
 from mvda.data._messages import check_option, check_positive
 from mvda.data._passes import fetch, map_blocks, sum_blocks
-from mvda.data._sample import Sample, draw_sample
+from mvda.data._sample import draw_sample
 from mvda.data._table import float_type
 from mvda.data._views import Views
 from mvda.kernels._blocks import block_rows, own_threads, row_blocks, run_threaded
@@ -191,7 +193,7 @@ class LandmarkProjection(TransformerMixin, ViewsEstimator):
         self, views: Views, dtype: type = np.float64, coef: Array | None = None
     ) -> Array:
         """The features of matched views, or their products with `coef`, block by block."""
-        function = partial(self._block_features, dtype, coef)
+        function = partial(copy(self)._block_features, dtype, coef)  # lazy results outlive a refit
         row_bytes = _row_bytes(views, self.maps_)
         return map_blocks(function, views, row_bytes=row_bytes, progress=self._progress)
 
@@ -224,14 +226,18 @@ class LandmarkProjection(TransformerMixin, ViewsEstimator):
         rng = check_random_state(self.random_state)
         codes = class_codes(views, y)[1] if self.selection == "stratified" else None
         size = max(_PROBES, 10 * self.n_landmarks)
-        sample, seed = draw_sample(views, size, rng, codes, per_class=1), rng.randint(2**31 - 1)
+        sample = draw_sample(views, size, rng, codes, per_class=1, weights=self._eligible(views))
+        seed = rng.randint(2**31 - 1)
         kernels = by_view("kernel", self.kernel, views.names, "gaussian")
         bandwidths = by_view("bandwidth", self.bandwidth, views.names, None)
-        maps, chosen = {}, {}
-        for name, candidates in self._candidates(views, sample).items():
+        maps: dict[str, LandmarkMap] = {}
+        chosen: dict[str, Array] = {}
+        for name, candidates in zip(views.names, sample.observed.T, strict=True):
             view = views.select(name)
             kernel = resolve_kernel(name, view._tables[name], kernels[name])
             scaling = kernel_scaling(view._tables[name], moments[name], kernel, self.scale)
+            if kernel == "linear" and not scaling.sparse and moments[name].far_from_origin:
+                scaling = replace(scaling, centre=True)  # or the products would hold only the mean
             rows = sample.rows[candidates][: size if self.selection == "k-means++" else None]
             if self.reconstruction == "published" and chosen:
                 chosen[name] = chosen[views.names[0]]
@@ -251,17 +257,17 @@ class LandmarkProjection(TransformerMixin, ViewsEstimator):
         self.landmark_indices_ = chosen
         return maps
 
-    def _candidates(self, views: Views, sample: Sample) -> dict[str, Array]:
-        """For each view, which of the sample's rows may be its landmarks."""
+    def _eligible(self, views: Views) -> Any:
+        """Which rows may be landmarks, if not all."""
         if self.reconstruction != "published":
-            return dict(zip(views.names, sample.observed.T, strict=True))
-        complete = sample.observed.all(axis=1)
+            return None
+        complete = views.observed.all(axis=1)
         if not complete.any():
             raise ValueError(
                 "reconstruction='published' needs samples that have every view, and found none. "
                 "Use reconstruction='covariance'."
             )
-        return dict.fromkeys(views.names, complete)
+        return complete
 
     def _pair_sums(self, views: Views, maps: dict[str, LandmarkMap]) -> PairSums:
         function = partial(_block_pair_sums, maps, _precision(views))
