@@ -1,7 +1,7 @@
 """Scoring an adapted model on held-out rows of the source."""
 
 from copy import copy
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 from sklearn.metrics import check_scoring
@@ -43,19 +43,25 @@ def source_scorer(scoring: Any = None) -> Any:
     """
     if scoring is not None:
         check_scoring(scoring=scoring)  # a search would turn a later error into scores of NaN
-    return partial(_score_on_source, scoring)
+    return SourceScorer(scoring)
 
 
-def _score_on_source(
-    scoring: Any, estimator: Any, X: ViewsLike, y: PerSample, sample_weight: PerSample = None
-) -> Any:
-    if (pinned := _on_source(estimator)) is estimator:
-        raise ValueError(
-            f"source_scorer found no estimator of mvda.adaptation in {type(estimator).__name__}. "
-            "It looks inside pipelines and searches only."
-        )
-    weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-    return check_scoring(pinned, scoring)(pinned, X, y, **weights)
+@dataclass
+class SourceScorer:
+    """A class and not a closure, so that a search that holds it can be saved."""
+
+    scoring: Any
+
+    def __call__(
+        self, estimator: Any, X: ViewsLike, y: PerSample, sample_weight: PerSample = None
+    ) -> Any:
+        if (pinned := _on_source(estimator)) is estimator:
+            raise ValueError(
+                "source_scorer found no estimator of mvda.adaptation in "
+                f"{type(estimator).__name__}. It looks inside pipelines and searches only."
+            )
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        return check_scoring(pinned, self.scoring)(pinned, X, y, **weights)
 
 
 def _on_source(estimator: Any) -> Any:
