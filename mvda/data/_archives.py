@@ -1,5 +1,6 @@
 """Views and labels from files of named arrays: NumPy's and MATLAB's."""
 
+import re
 import zlib
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,8 @@ from mvda.data._table import as_table
 from mvda.data._tabular import FileView, NoSuchColumn
 
 ARCHIVES = (".npz", ".npy", ".mat")
-#: What the field's benchmarks call their labels, in lower case.
-_LABELS = ("y", "label", "labels", "gt", "gnd", "truth", "truelabel", "target", "class")
+#: What the field's benchmarks call their labels.
+_LABELS = re.compile(r"(?i)y[st]?|y_.*|.*labels?|gt|gnd|truth|target|class")
 
 
 def read_archive(path: Path, options: Options) -> dict[str, FileView]:
@@ -26,7 +27,7 @@ def read_archive(path: Path, options: Options) -> dict[str, FileView]:
     dropped = set(several(options.drop)) & set(variables)
     matrices = _matrices({k: v for k, v in variables.items() if k not in dropped}, options)
     ids = _ids(variables, options)
-    vectors = [_vector(v) for k, v in variables.items() if k.lower() in _LABELS or k == "ids"]
+    vectors = [_vector(v) for k, v in variables.items() if _LABELS.fullmatch(k) or k == "ids"]
     lengths = {len(vector) for vector in vectors if vector is not None}
     return {
         name: FileView(as_table(name, matrix)[0], ids, dropped)
@@ -38,7 +39,7 @@ def read_archive_labels(path: Path, name: Column | None, options: Options) -> pd
     variables = _variables(path)
     vectors = {k: vector for k, v in variables.items() if (vector := _vector(v)) is not None}
     if name is None:
-        names = [k for k in vectors if k.lower() in _LABELS] or [k for k in vectors if k != "ids"]
+        names = list(filter(_LABELS.fullmatch, vectors)) or [k for k in vectors if k != "ids"]
         if len(names) != 1:
             raise FileProblem(
                 f"Say which of {listed(variables, 10)} is the vector of labels, with column=NAME."
@@ -102,7 +103,7 @@ def _ids(variables: dict[str, Any], options: Options) -> pd.Index | None:
 
 def _matrices(variables: dict[str, Any], options: Options) -> dict[str, Any]:
     names = several(options.variables) or _likely_views(variables)
-    matrices = {}
+    matrices: dict[str, Any] = {}
     for name in names:
         value = variables.get(name)
         if isinstance(value, list) and value and all(map(_is_matrix, value)):
@@ -116,7 +117,7 @@ def _matrices(variables: dict[str, Any], options: Options) -> dict[str, Any]:
 
 
 def _likely_views(variables: dict[str, Any]) -> list[str]:
-    others = {k: v for k, v in variables.items() if k.lower() not in (*_LABELS, "ids")}
+    others = {k: v for k, v in variables.items() if k != "ids" and not _LABELS.fullmatch(k)}
     cells = [
         name
         for name, value in others.items()

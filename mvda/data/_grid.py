@@ -18,6 +18,7 @@ from mvda.data._options import FileProblem, Options
 #: What makes a spreadsheet run a cell. Writers put an apostrophe before it.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _ID_NAME = re.compile(r"(?i)id|(sample|patient|subject)([ _.-]?(id|name))?")
+_FEATURE_NAME = re.compile(r"(?i)(gene|feature|probe|protein|variable)([ _.-]?(id|name|symbol))?")
 _SUMMARY = re.compile(r"(?i)((grand |sub)?totals?|sum|mean|average):?")
 _SAMPLED_ROWS = 100
 
@@ -200,7 +201,7 @@ def _key_column(
 
 def _looks_like_data(corner: str | None, names: list[str], options: Options) -> bool:
     """Numbers can be a header too: those of the columns, wavelengths, times."""
-    if corner is not None and (corner == "" or _names_ids(corner)):
+    if corner is not None and (not corner or _names_ids(corner) or _FEATURE_NAME.fullmatch(corner)):
         return False
     numbers = [as_number(name) for name in names if is_number(name)]
     if len(numbers) + sum(name in options.gaps for name in names) < max(len(names) - 1, 1):

@@ -14,7 +14,9 @@ from mvda.data._tabular import FileView
 def refuse_unrelated(views: Mapping[str, FileView], files: Mapping[str, str]) -> None:
     """Refuse tables that no id links, and say so if one of them looks transposed."""
     ids = {name: view.ids for name, view in views.items() if view.ids is not None}
-    linked, apart = unlinked(ids) if ids else ([], [])
+    if len(ids) < 2:
+        return
+    linked, apart = unlinked(ids)
     if not apart:
         warn_of_near_ids({files[name]: index for name, index in ids.items()})
         return

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -102,8 +103,12 @@ def read_views(
     return read_named(_named(sources), given)
 
 
-def read_named(sources: Mapping[str, Source], given: Mapping[str, Any]) -> Views:
-    """`read_views`, for sources that have their names."""
+def read_named(
+    sources: Mapping[str, Source],
+    given: Mapping[str, Any],
+    also_drop: Mapping[str, list[Column]] | None = None,
+) -> Views:
+    """`read_views`, for sources that have their names. No file need have what `also_drop` names."""
     for option, value in given.items():
         if isinstance(value, Mapping) and (unknown := [key for key in value if key not in sources]):
             raise ValueError(f"{option} names {listed(unknown)}; the views are {listed(sources)}.")
@@ -113,6 +118,7 @@ def read_named(sources: Mapping[str, Source], given: Mapping[str, Any]) -> Views
     for key, source in sources.items():
         options = options_of(key, given)
         asked.update(several(options.drop), several(options.text))
+        options = replace(options, drop=several(options.drop) + (also_drop or {}).get(key, []))
         for name, view in _read(key, _source(source), options).items():
             if name in views:
                 raise ValueError(f"{files[name]} and {_title(source)} both hold a view {name!r}.")

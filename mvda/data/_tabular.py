@@ -50,10 +50,10 @@ def _samples_in_rows(
     numeric = [i for i in kept if i not in text]
     names = [_column_name(grid, i) for i in numeric]
     words: dict[int, list[str | None]] = {i: [] for i in kept if i in text}
-    rows, lines, ids = [], [], []
+    rows, lines, ids = [], list[int](), []
     for record in grid.records:
         cells = record.cells if len(numeric) == grid.width else [record.cells[i] for i in numeric]
-        if not rows:
+        if not lines:
             _refuse_second_header(record.line, cells, options)
         rows.append(numbers.convert(cells, partial(_place, record, names)))
         for i, column in words.items():
@@ -72,7 +72,7 @@ def _samples_in_columns(
 ) -> tuple[pd.DataFrame, set[Column]]:
     dropped, text = several(options.drop), several(options.text)
     samples = [_column_name(grid, i) for i in range(grid.width)]
-    rows, names, words, found = [], [], {}, set[Column]()
+    rows, names, words, found = [], list[str | None](), {}, set[Column]()
     for record in grid.records:
         if record.key is None and not any(record.cells):
             continue

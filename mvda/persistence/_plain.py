@@ -82,14 +82,15 @@ def _with_parts(value: Any, convert: Callable[[Any], Any]) -> Any:
         return type(value)(map(convert, value))
     if isinstance(value, dict):
         result = copy.copy(value)
-        result.update({key: convert(part) for key, part in value.items()})
+        for key, part in value.items():
+            result[key] = convert(part)
         return result
     if isinstance(value, np.ndarray) and value.dtype == object:
-        result = value.copy()
-        cells = np.ma.getdata(result)
+        array = value.copy()
+        cells = np.ma.getdata(array)
         for index in np.ndindex(value.shape):
             cells[index] = convert(cells[index])
-        return result
+        return array
     holds_estimators = isinstance(value, BaseEstimator) or type(value).__module__.startswith(
         "sklearn."
     )

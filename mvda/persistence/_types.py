@@ -6,25 +6,50 @@ from typing import Any
 #: mvda's classes: the name that a file gives each, and where it lives today. The names are part
 #: of the format. If a class moves or is renamed, only its path changes.
 STORED = {
+    "AdaptedClassifier": "mvda.adaptation.AdaptedClassifier",
+    "AdaptedRegressor": "mvda.adaptation.AdaptedRegressor",
+    "Calibration": "mvda.solvers._calibration.Calibration",
+    "Channel": "mvda.multiview._learner._experts.Channel",
+    "Columns": "mvda.adaptation._columns.Columns",
+    "Committee": "mvda.multiview._learner._experts.Committee",
+    "DiscriminativeLandmarkClassifier": "mvda.adaptation.DiscriminativeLandmarkClassifier",
+    "Expert": "mvda.multiview._learner._experts.Expert",
     "GapModel": "mvda.landmarks._gaps.GapModel",
+    "GeodesicFlowKernel": "mvda.adaptation.GeodesicFlowKernel",
+    "GeodesicFlowSubspaces": "mvda.adaptation.GeodesicFlowSubspaces",
+    "JointKernel": "mvda.multiview._learner._experts.JointKernel",
+    "KLIEP": "mvda.adaptation.KLIEP",
+    "KernelMeanMatching": "mvda.adaptation.KernelMeanMatching",
+    "LandmarkAlignment": "mvda.adaptation.LandmarkAlignment",
+    "LandmarkClassifier": "mvda.LandmarkClassifier",
     "LandmarkImputer": "mvda.LandmarkImputer",
     "LandmarkMap": "mvda.landmarks._projection.LandmarkMap",
     "LandmarkProjection": "mvda.LandmarkProjection",
+    "LandmarkRegressor": "mvda.LandmarkRegressor",
     "Landmarks": "mvda.landmarks._projection.Landmarks",
     "MVLSVM": "mvda.MVLSVM",
+    "MVMLClassifier": "mvda.MVMLClassifier",
+    "MVMLRegressor": "mvda.MVMLRegressor",
     "Moments": "mvda.landmarks._scaling.Moments",
     "PerView": "mvda.PerView",
     "PrecomputedLandmarks": "mvda.landmarks._projection.PrecomputedLandmarks",
     "Reconstruction": "mvda.landmarks._reconstruction.Reconstruction",
+    "Reference": "mvda.multiview._learner._reference.Reference",
+    "SVM2K": "mvda.SVM2K",
     "Scaling": "mvda.landmarks._scaling.Scaling",
+    "SourceScorer": "mvda.adaptation._scoring.SourceScorer",
+    "SubspaceAlignment": "mvda.adaptation.SubspaceAlignment",
+    "SubspaceProjection": "mvda.adaptation.SubspaceProjection",
+    "ULSIF": "mvda.adaptation.ULSIF",
     "ViewModel": "mvda.multiview._imputer.ViewModel",
     "ViewSchema": "mvda.data._schema.ViewSchema",
 }
 
-#: skops allows Python's containers, NumPy's and SciPy's arrays, and scikit-learn's estimators.
+#: skops allows Python's containers, NumPy's arrays, and scikit-learn's estimators.
 #: These are the other things that those estimators commonly hold, by their public names.
 _PUBLIC = {
     "numpy": ["dtype"],
+    "scipy.sparse": ["csc_array", "csc_matrix", "csr_array", "csr_matrix"],
     "sklearn.feature_selection": ["chi2", "f_classif", "f_regression", "r_regression"]
     + ["mutual_info_classif", "mutual_info_regression"],
     "sklearn.metrics": ["accuracy_score", "average_precision_score", "balanced_accuracy_score"]

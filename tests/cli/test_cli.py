@@ -1,0 +1,292 @@
+import csv
+import io
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+import mvda
+from mvda.cli import _commands, _demo, main
+from mvda.cli._parser import MODELS
+from mvda.datasets import load_digit_views, make_views
+
+VIEWS, CODES = make_views(60, (4, 3), random_state=0)
+IDS = pd.Index([f"{i:03d}" for i in range(60)], name="id")
+RNA = pd.DataFrame(VIEWS["view0"], IDS).add_prefix("gene")
+PROTEIN = pd.DataFrame(VIEWS["view1"], IDS).add_prefix("protein").iloc[:11:-1]
+LABELS = pd.Series(np.array(["ash", "elm", "oak"])[CODES], IDS, name="kind")
+X = mvda.Views({"rna": RNA, "protein": PROTEIN})
+SMALL = "--model mvlsvm --set n_landmarks=8"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    RNA.to_csv("rna.csv")
+    PROTEIN.to_csv("protein.tsv", sep="\t")
+    LABELS.to_csv("labels.csv")
+
+    def run(line, status=0):
+        try:
+            returned = main(line.split())
+        except SystemExit as exit:
+            returned = exit.code
+        captured = capsys.readouterr()
+        assert returned == status, captured.err
+        return captured
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def svm():
+    return mvda.MVLSVM(8, random_state=0).fit(X, LABELS)
+
+
+@pytest.fixture(scope="module")
+def learner():
+    return mvda.LandmarkClassifier(n_landmarks=8, random_state=0).fit(X, LABELS)
+
+
+def table(text):
+    return pd.read_csv(io.StringIO(text), dtype={"id": str}, index_col="id")
+
+
+def test_fit_and_predict_agree_with_the_library(run, learner):
+    fit = run("fit rna.csv protein.tsv --labels labels.csv --set n_landmarks=8 -o m.mvda")
+    assert fit.out == "" and "3 classes" in fit.err
+    RNA.iloc[:, ::-1].to_csv("new.csv")
+    result = run("predict m.mvda rna=new.csv")
+    assert "missing for all samples: 'protein'" in result.err
+    out = table(result.out)
+    assert out.index.equals(IDS)
+    assert out.columns.tolist() == ["prediction", *(f"probability_{k}" for k in learner.classes_)]
+    assert out["prediction"].tolist() == learner.predict({"rna": RNA}).tolist()
+    np.testing.assert_allclose(out.iloc[:, 1:], learner.predict_proba({"rna": RNA}), atol=1e-6)
+    assert run("predict m.mvda rna=new.csv -o out.tsv.gz -q") == ("", "")
+    assert mvda.read_labels("out.tsv.gz", "prediction").tolist() == out["prediction"].tolist()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_every_model(name, run):
+    numeric = name.endswith("regressor")
+    y = RNA["gene0"].rename("y") if numeric else LABELS
+    y.to_csv("y.csv")
+    run(f"fit rna.csv protein.tsv --labels y.csv --model {name} --set n_landmarks=12 -o m.mvda")
+    assert type(mvda.load("m.mvda")).__name__ == MODELS[name]
+    predicted = table(run("predict m.mvda rna.csv protein.tsv").out)["prediction"]
+    assert predicted.corr(y) > 0.8 if numeric else (predicted == y).mean() > 0.8
+
+
+def test_layouts_give_the_same_model(run, svm):
+    RNA.T.to_csv("turned.csv", sep=":", encoding="utf-16")
+    RNA.join(LABELS).to_csv("rna_y.csv")
+    PROTEIN.join(LABELS).to_csv("protein_y.csv")
+    X.to_frame("rna").assign(y=CODES).to_csv("a.txt", header=False, index=False, sep="\t")
+    X.to_frame("protein").to_csv("b.txt", header=False, index=False, sep="\t")
+    np.savez("all.npz", rna=X["rna"], protein=X["protein"], y=CODES)
+    for files in [
+        "rna=turned.csv protein.tsv --labels labels.csv --samples rna=columns --sep rna=: "
+        "--encoding rna=utf-16 --skip-rows 0",
+        "rna=rna_y.csv protein=protein_y.csv --label-column kind",
+        "rna=rna_y.csv protein.tsv --label-column kind",
+        "rna.csv protein=protein_y.csv --labels labels.csv --label-column kind",
+        "rna=rna_y.csv protein.tsv --labels labels.csv --drop rna=@5",
+        "rna=a.txt protein=b.txt --labels a.txt --label-column @-1 --ids no --header no --sep tab",
+        "all.npz",
+    ]:
+        run(f"fit {files} {SMALL} -o m.mvda")
+        np.testing.assert_allclose(mvda.load("m.mvda").coef_, svm.coef_, atol=1e-6, err_msg=files)
+
+
+def test_unmatched_samples_and_labels_are_counted(run):
+    labels = pd.concat([LABELS[3:].rename({"007": "7"}), pd.Series({"x": "ash"}, name="kind")])
+    labels.mask(labels.index == "010").to_csv("some.csv")
+    err = run(f"fit rna.csv --labels some.csv {SMALL} -o m.mvda").err
+    assert "Samples without a label, left out: 5 (" in err
+    assert "Labels without a sample, left out: 2 (" in err
+    assert "mvda: warning: 1 of the ids in some.csv nearly match" in err
+    assert "on 55 samples" in err
+
+
+def test_a_feature_named_like_the_labels_is_pointed_out(run):
+    RNA.assign(kind=CODES).to_csv("rna.csv")
+    assert "pass --drop kind" in run(f"fit rna.csv --labels labels.csv {SMALL} -o m.mvda -q").err
+
+
+def test_formulas_stay_text_and_read_back(run):
+    names = {"000": "=1+1", "001": "@x", "002": "-5", "003": "'=y", "004": "a\r=b"}
+    rna = RNA.rename(index=names, columns={"gene0": "+g"})
+    labels = LABELS.rename(names).replace({"ash": "=cmd", "elm": "-"})
+    model = mvda.MVLSVM(8, random_state=0).fit({"rna": rna}, labels)
+    mvda.save(model, "m.mvda")
+    rna.rename({"'=y": "''=y"}).to_csv("rna.csv", lineterminator="\r\n")
+    run("predict m.mvda rna.csv -o out.csv")
+    run("impute rna.csv -o filled --set n_landmarks=8")
+    for file in ("out.csv", "filled/rna.csv"):
+        with open(file, newline="") as stream:
+            cells = [cell for row in csv.reader(stream) for cell in row]
+        assert "'=1+1" in cells and "-5" in cells
+        assert not [cell for cell in cells if re.match(r"[=+@]|-(\D|$)", cell)]
+    predicted = model.predict({"rna": rna})
+    assert mvda.read_labels("out.csv").to_dict() == dict(zip(rna.index, predicted, strict=True))
+    pd.testing.assert_frame_equal(mvda.read_views("filled/rna.csv").to_frame("rna"), rna)
+
+
+def test_evaluate_agrees_with_the_library(run):
+    pytest.importorskip("matplotlib")
+    groups = pd.Series(np.arange(60) // 2, IDS, name="pair")
+    pd.concat([LABELS, groups], axis=1).to_csv("sheet.csv")
+    out = run(
+        f"evaluate rna.csv protein.tsv --labels sheet.csv --label-column kind {SMALL} --folds 2 "
+        "--group-column pair --scoring accuracy --refit --plots figures"
+    ).out
+    expected = mvda.inspection.score_by_pattern(
+        mvda.MVLSVM(8, random_state=0),
+        X,
+        LABELS,
+        scoring="accuracy",
+        cv=2,
+        groups=groups,
+        random_state=0,
+    )
+    assert out.startswith(f"accuracy: {expected.attrs['score']:.3f} (60 samples, 2-fold")
+    assert "rna + protein" in out and "refitted" in out
+    assert [file.read_bytes()[1:4] for file in Path("figures").iterdir()] == [b"PNG"] * 3
+
+
+def test_saved_pipelines_and_searches(run):
+    steps = make_pipeline(mvda.LandmarkProjection(8, random_state=0), Ridge())
+    model = GridSearchCV(steps, {"ridge__alpha": [1]}, cv=2).fit(X, RNA.to_numpy()[:, :2])
+    mvda.save(model, "m.mvda")
+    out = table(run("predict m.mvda rna.csv protein.tsv").out)
+    np.testing.assert_allclose(out[["prediction_0", "prediction_1"]], model.predict(X))
+
+
+def test_evaluate_a_saved_model(run, svm):
+    mvda.save(svm, "m.mvda")
+    out = run("evaluate rna.csv --labels labels.csv --saved m.mvda").out
+    assert out.startswith(f"accuracy: {svm.score({'rna': RNA}, LABELS):.3f}")
+
+
+def test_impute(run):
+    imputer = mvda.LandmarkImputer(8, random_state=0).fit(X)
+    assert "r2" in run("impute rna.csv protein.tsv -o filled --set n_landmarks=8").out
+    filled = table(Path("filled/protein.csv").read_text())
+    pd.testing.assert_frame_equal(filled, imputer.transform(X).to_frame("protein"))
+    mvda.save(imputer, "imputer.mvda")
+    run("impute rna.csv --saved imputer.mvda -o filled")
+    filled = table(Path("filled/protein.csv").read_text())
+    np.testing.assert_allclose(filled, imputer.transform({"rna": RNA})["protein"])
+
+
+def test_shift_and_adapt(run, learner):
+    pytest.importorskip("matplotlib")
+    mvda.save(learner, "m.mvda")
+    (3 * PROTEIN + 20).to_csv("moved.csv")
+    moved = mvda.Views({"rna": RNA, "protein": 3 * PROTEIN + 20})
+    out = run("shift m.mvda rna.csv protein=moved.csv --plots figures").out
+    assert out == f"{mvda.shift_report(learner, moved)}\n"
+    assert Path("figures/shift.png").exists()
+    expected = mvda.adapt(learner, moved)
+    out = run("adapt m.mvda rna.csv protein=moved.csv -o adapted.mvda").out
+    assert out.splitlines() == expected.adaptation_
+    actual = mvda.load("adapted.mvda").predict_proba(moved)
+    np.testing.assert_allclose(actual, expected.predict_proba(moved), atol=1e-6)
+
+
+def test_demo_measures_what_it_prints(run, monkeypatch):
+    digits, y = load_digit_views()
+    few = np.flatnonzero(y < 3)[:80]
+    monkeypatch.setattr(_demo, "load_digit_views", lambda: (digits[few], y[few]))
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    rows = {row[0]: row[1:] for row in map(str.split, run("demo").out.splitlines()) if row}
+    assert rows["all"][0] == "40" and float(rows["all"][1]) > 0.8
+    assert all(0.2 < float(rows[name][1]) < 1 for name in digits.names)
+
+
+FIT = "fit rna.csv -o out.mvda"
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("predict svm.mvda rna=absent.csv", "absent.csv: No such file"),
+        ("predict rna.csv rna.csv", "rna.csv is damaged, or is not a model"),
+        ("predict svm.mvda turned.csv", "no view 'turned'.*VIEW=FILE"),
+        ("predict svm.mvda rna=protein.tsv", "Missing: 'gene0'"),
+        ("predict svm.mvda rna.csv rna=bare.csv", "both be the view 'rna'"),
+        ("predict svm.mvda rna.csv -o rna.csv", "one of the inputs"),
+        ("predict svm.mvda rna.csv -o .", "is a folder"),
+        ("predict svm.mvda rna.csv -o no/out.csv", "no folder no"),
+        ("predict svm.mvda rna.csv -o out.xlsx", "written as text"),
+        ("predict svm.mvda rna=bare.csv", "Pass --ids no .* or --ids yes"),
+        ("predict svm.mvda rna.csv --skip-rows x", "skip_rows must be"),
+        ("predict ridge.mvda rna.csv", "does not take views"),
+        ("impute rna.csv -o .", "one of the inputs"),
+        ("impute rna.csv RNA=rna.csv -o filled", "would share a file"),
+        ("impute rna.csv -o filled --saved svm.mvda", "cannot transform"),
+        ("impute rna.csv -o filled --saved svm.mvda --set a=1", "drop --set"),
+        ("evaluate rna.csv --labels labels.csv --saved svm.mvda --folds 3", "drop --model"),
+        ("evaluate rna.csv --labels labels.csv --scoring luck", "luck"),
+        ("shift svm.mvda rna.csv", "LandmarkClassifier"),
+        (FIT, "Say where the labels are"),
+        (f"{FIT} --labels protein.tsv", "with --label-column NAME"),
+        (f"{FIT} --label-column kind", "no column 'kind'"),
+        (f"{FIT} --label-column gene0", "--model landmark-regressor"),
+        (f"{FIT} --labels labels.csv --set depth=2", "--set takes.*n_landmarks"),
+        (f"{FIT} --labels labels.csv --set n_landmarks=many", "n_landmarks.*must be"),
+        (f"{FIT} --labels bare.csv --label-column @1 --ids labels=no", "the labels have none"),
+        (
+            f"{FIT} --labels sheet.csv --label-column kind --group-column pair",
+            "'000' have no group",
+        ),
+        ("fit bare.csv --ids no --labels protein.tsv --label-column @1 -o m", "60 samples, but 48"),
+        ("fit turned.csv --labels labels.csv -o m", "transposed: pass --samples columns"),
+        ("fit turned.csv protein.tsv --labels labels.csv -o m", "--samples turned=columns"),
+    ],
+)
+def test_a_mistake_is_one_line_and_writes_nothing(line, message, run, svm):
+    mvda.save(svm, "svm.mvda") if "svm.mvda" in line else None
+    mvda.save(Ridge(), "ridge.mvda") if "ridge" in line else None
+    RNA.T.to_csv("turned.csv")
+    RNA.to_csv("bare.csv", index=False)
+    LABELS.to_frame().assign(pair=[None, *range(59)]).to_csv("sheet.csv")
+    before = {file: file.read_bytes() for file in Path().iterdir()}
+    out, err = run(f"{line} -q", status=1)
+    assert out == "" and re.fullmatch(f"mvda: error: .*{message}.*\n", err)
+    assert {file: file.read_bytes() for file in Path().iterdir()} == before
+
+
+def test_a_wrong_argument_is_one_line(run):
+    assert re.fullmatch("mvda: error: .*required.*'mvda fit --help'.\n", run("fit", status=2).err)
+
+
+def test_a_missing_extra_is_found_before_the_work(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    err = run("evaluate rna.csv --labels labels.csv --plots figures", status=1).err
+    assert err.count("\n") == 1 and 'pip install ".[plot]"' in err
+
+
+def test_an_interrupt_is_quiet(run, monkeypatch):
+    def interrupted(args):
+        raise KeyboardInterrupt
+
+    monkeypatch.setitem(_commands.COMMANDS, "demo", interrupted)
+    assert run("demo", status=130) == ("", "")
+
+
+@pytest.mark.parametrize("command", ["", *_commands.COMMANDS])
+def test_help_shows_an_example_and_imports_nothing_heavy(command):
+    line = [sys.executable, "-X", "importtime", "-m", "mvda", *command.split(), "--help"]
+    result = subprocess.run(line, capture_output=True, text=True, check=True)
+    assert re.search(f"examples?:\n  mvda {command}", result.stdout)
+    assert "argparse" in result.stderr
+    assert not re.search("sklearn|pandas|numpy", result.stderr)

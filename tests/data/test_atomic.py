@@ -1,0 +1,44 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from mvda.data._atomic import replacing
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs links, modes and pipes")
+
+
+def test_an_interrupted_write_leaves_the_old_file_and_no_other(tmp_path):
+    path = tmp_path / "out"
+    path.write_bytes(b"old")
+    with pytest.raises(KeyboardInterrupt), replacing(path) as file:
+        file.write(b"new")
+        raise KeyboardInterrupt
+    assert path.read_bytes() == b"old"
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_an_error_names_the_file_and_not_its_draft(tmp_path):
+    with pytest.raises(FileNotFoundError, match="out.csv"), replacing(tmp_path / "no" / "out.csv"):
+        pass
+
+
+@posix
+def test_a_link_and_the_permissions_stay(tmp_path):
+    path, link = tmp_path / "out", tmp_path / "link"
+    path.touch(0o600)
+    link.symlink_to(path)
+    with replacing(link) as file:
+        file.write(b"new")
+    assert link.is_symlink() and path.read_bytes() == b"new"
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+@posix
+def test_a_pipe_is_written_to(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with ThreadPoolExecutor() as pool:
+        received = pool.submit(pipe.read_bytes)
+        with replacing(pipe) as file:
+            file.write(b"new")
+    assert received.result() == b"new" and pipe.is_fifo()

@@ -1,0 +1,340 @@
+import gzip
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from mvda import read_labels, read_views
+
+TABLE = pd.DataFrame(
+    {"TP53": [1.5, -2.25, 1234.5, 0.125], "gène": [10, np.nan, 30, 40], "c": [0.5, 1, 2, np.nan]},
+    index=pd.Index(["007", "1e5", "NA", "Zoë"], name="id"),
+)
+CLEAN = TABLE.to_csv(lineterminator="\n")
+HEADER, BODY = CLEAN.split("\n", 1)
+LABELS = "id,kind\n007,a\n1e5,b\nNA,a\n"
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, name="view.csv"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path / name
+
+    return write
+
+
+def frame(source, **options):
+    X = read_views(source, **options)
+    return X.to_frame(X.names[0])
+
+
+SPELLINGS = {
+    "clean": CLEAN,
+    "tabs": TABLE.to_csv(sep="\t"),
+    "bars": TABLE.to_csv(sep="|"),
+    "semicolons": TABLE.to_csv(sep=";"),
+    "decimal commas": TABLE.to_csv(sep=";", decimal=","),
+    "quoted decimal commas": TABLE.to_csv(decimal=","),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "windows": CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "quoted": TABLE.to_csv(quoting=1),
+    "NA": TABLE.to_csv(na_rep="NA"),
+    "#N/A": TABLE.to_csv(na_rep="#N/A"),
+    "spaces": CLEAN.replace(",", " , "),
+    "title": "Site B export\n\n" + CLEAN,
+    "title one cell short": "Site B, 2024, export\n" + CLEAN,
+    "padded title": "Site B export,,,\n,,,\n" + CLEAN,
+    "wide notes": "Site,B,Year,2024\n\n" + CLEAN,
+    "comment": "# made, by, a, long, command\n" + CLEAN,
+    "sep line": "sep=,\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,,,\n  \n"),
+    "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
+    "trailing separators": HEADER + "\n" + BODY.replace("\n", ",\n"),
+    "blank corner": CLEAN.removeprefix("id"),
+    "R": TABLE.to_csv(sep="\t", index_label=False, na_rep="NA"),
+    "R with spaces": TABLE.to_csv(sep=" ", index_label=False, na_rep="NA", quoting=2),
+    "R with a title": "Export\n" + TABLE.to_csv(sep=";", decimal=",", index_label=False),
+    "decomposed accents": CLEAN.replace("ë", "e\u0308").replace("è", "e\u0300"),
+    "minus sign": CLEAN.replace("-", "−"),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_spellings_give_the_clean_table(spelling, write):
+    pd.testing.assert_frame_equal(frame(write(SPELLINGS[spelling])), TABLE)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (TABLE.T.to_csv(), {"samples": "columns"}),
+        (TABLE.T.to_csv(sep="\t", index_label=False), {"samples": {"view": "columns"}}),
+        (TABLE.T.to_csv() + "kind,a,b,a,b\n", {"samples": "columns", "drop": "kind"}),
+        (TABLE.assign(kind="a").to_csv(), {"drop": "kind"}),
+        (TABLE.assign(kind="a").to_csv(), {"drop": [-1]}),
+        (TABLE.reset_index().to_csv(), {"ids": "id"}),
+        (TABLE.to_csv(na_rep="-999.0"), {"missing": "-999"}),
+        (TABLE.to_csv(na_rep="n.d."), {"missing": ["n.d."]}),
+        (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
+        (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+        (TABLE.to_csv(sep=":"), {"sep": ":"}),
+        ("a,b,c,d\n" + CLEAN, {"skip_rows": 1}),
+    ],
+)
+def test_options_give_the_clean_table(text, options, write):
+    pd.testing.assert_frame_equal(frame(write(text), **options), TABLE)
+
+
+@given(
+    arrays(
+        float,
+        st.tuples(st.integers(1, 5), st.integers(1, 4)),
+        elements=st.floats(allow_infinity=False),
+    ),
+    st.sampled_from([(",", "."), ("\t", "."), (";", ",")]),
+    st.sampled_from([None, False]),
+    st.sampled_from([None, False]),
+    st.sampled_from(["rows", "columns"]),
+)
+def test_any_table_comes_back_exactly(values, marks, ids, header, samples):
+    values[0, 0] = 0.5
+    table = pd.DataFrame(values).add_prefix("f").add_prefix("s", axis=0)
+    layout = {"index": ids is None, "header": header is None}
+    if samples == "columns":
+        table, layout = table.T, {"index": header is None, "header": ids is None}
+    with tempfile.TemporaryDirectory() as folder:
+        full, view = Path(folder, "full.npy"), Path(folder, "view.csv")
+        np.save(full, np.ones((len(values), 2)))
+        table.to_csv(view, sep=marks[0], decimal=marks[1], na_rep="NA", **layout)
+        X = read_views(
+            [full, view],
+            ids={"view": ids},
+            header=header,
+            samples={"view": samples},
+            variables="full",
+            sep=marks[0],
+        )
+    np.testing.assert_array_equal(X["view"], values)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        (HEADER, "no rows below"),
+        (CLEAN.replace("30.0", "ten"), r"'ten' in column 'gène' of line 4 \('NA'\) is not a num"),
+        (CLEAN.replace("30.0", "3_0"), "'3_0'.*not a number"),
+        (CLEAN.replace("30.0", "1e999"), "infinite"),
+        (CLEAN.replace("1234.5", '"1,234.5"'), "thousands"),
+        (CLEAN.replace("30.0", '"3,5"'), "mixes points and commas"),
+        ("id\ta\ns1\t1,234\ns2\t12\n", "comma of '1,234'.*decimals or thousands"),
+        ("id;a\ns1;1.234\ns2;12\n", "point of '1.234'.*decimals or thousands"),
+        ("id,a\ns1,1,5\ns2,2,5\n", "Line 2 has '5' in cell 3"),
+        (CLEAN[:-9], "Line 5 has 2 of the table's 4 cells"),
+        (CLEAN.replace("2.0\n", "2.0,note\n"), "Line 4 has 'note' in cell 5"),
+        (CLEAN.replace("NA", '"NA'), "Line 4 has a stray or unclosed quote"),
+        (CLEAN.replace("NA", "007"), "repeats the ids '007', the first in lines 2, 4"),
+        (CLEAN.replace("NA", ""), "Line 4 has no id"),
+        (CLEAN + "Total,1,2,3\n", "Line 6, 'Total', looks like a summary"),
+        (CLEAN + CLEAN, "Line 6 looks like a second header"),
+        (f"{HEADER}\nunit,mg,mg,g\n{BODY}", "Line 2 has only text"),
+        (BODY, "Line 1 looks like data.*header=False"),
+        (TABLE.to_csv(index=False), "first column holds measurements.*ids=False"),
+        (TABLE.reset_index().to_csv(), "column 'id', which is not the first"),
+        ("a\n1\n2\n", "only one column"),
+        (CLEAN.encode("cp1252"), "not utf-8 text.*encoding="),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_its_cause(text, message, write):
+    with pytest.raises(ValueError, match=f"view.csv: .*{message}"):
+        read_views(write(text))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"samples": "cols"}, "samples must be"),
+        ({"header": 0}, "header must be"),
+        ({"ids": 0}, "ids must be"),
+        ({"sep": "::"}, "sep must be"),
+        ({"skip_rows": -1}, "skip_rows must be"),
+        ({"encoding": "runes"}, "no encoding 'runes'"),
+        ({"sep": {"rna": ","}}, "sep names 'rna'"),
+        ({"drop": "kind"}, "has a column 'kind'"),
+        ({"drop": [0, 1, 2]}, "None of its columns is left"),
+        ({"ids": "name"}, "no column 'name' of ids"),
+        ({"ids": "id", "samples": "columns"}, "ids must be in the first row"),
+        ({"decimal": ","}, "does not fit decimal=','"),
+    ],
+)
+def test_wrong_options(options, message, write):
+    with pytest.raises(ValueError, match=message):
+        read_views(write(CLEAN), **options)
+
+
+def test_wrong_sources(write, tmp_path):
+    for sources, message in [
+        ([], "no file"),
+        ([TABLE], "not DataFrame"),
+        ([write(CLEAN), write(CLEAN, "view.tsv")], "both be the view 'view'"),
+        (write("x", "old.xls"), "old.xls: .xls files cannot be read"),
+        (write(gzip.compress(CLEAN.encode())[:-9], "cut.csv.gz"), "cut.csv.gz: It is damaged"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            read_views(sources)
+    with pytest.raises(FileNotFoundError):
+        read_views(tmp_path / "absent.csv")
+
+
+def test_the_ways_out_work(write):
+    assert frame(write("id\ta\ns1\t1,234\n"), decimal=",").iloc[0, 0] == 1.234
+    assert frame(write("x,a\n1.5,1\nTotal,2\n"), ids=True).index.tolist() == ["1.5", "Total"]
+    assert frame(write("x,7,3\ns1,1,2\n"), header=True).columns.tolist() == ["7", "3"]
+
+
+def test_numbers_can_be_a_header(write):
+    spectra = pd.DataFrame(np.ones((2, 9)), ["a", "b"], 400.5 + np.arange(9))
+    assert frame(write(spectra.to_csv(index_label="leaf"))).shape == (2, 9)
+    assert frame(write("0,1,2\n5,6,7\n"), ids=False).shape == (1, 3)
+
+
+def test_truth_values_and_text(write):
+    file = write("id,smoker,sex,age\na,TRUE,f,30\nb,FALSE,NA,40\n")
+    expected = {"smoker": [1, 0], "sex": ["f", "?"], "age": [30, 40]}
+    assert frame(file, text="sex").fillna("?").to_dict("list") == expected
+    file = write("id,a,b\nsmoker,TRUE,FALSE\nsex,f,\nage,30,40\n")
+    assert frame(file, text="sex", samples="columns").fillna("?").to_dict("list") == expected
+
+
+def test_tables_are_joined_on_their_ids(write):
+    rna = write(gzip.compress(CLEAN.encode()), "rna.CSV.gz")
+    X = read_views([rna, write("id,p\nnew,1\n007,2\n", "protein.csv")])
+    assert X.names == ("rna", "protein")
+    assert X.ids.tolist() == [*TABLE.index, "new"]
+    np.testing.assert_array_equal(X["protein"].ravel(), [2, np.nan, np.nan, np.nan, 1])
+
+
+def test_without_ids_an_empty_row_keeps_its_place(write):
+    files = {"a": write("x,y\n,\n1,2\n\n3,4\n", "a.csv"), "b": write("z\n5\n\n6\n\n", "b.csv")}
+    assert read_views(files, ids=False).observed.tolist() == [[0, 1], [1, 0], [1, 1]]
+    with pytest.raises(ValueError, match="a.csv has 3, .*b.csv has 1"):
+        read_views(files | {"b": write("z\n5\n", "b.csv")}, ids=False)
+
+
+def test_tables_that_share_no_id(write):
+    other = TABLE.add_prefix("other ")
+    for first, second, message in [
+        (TABLE, other.add_prefix("x", axis=0), "share no id.*spelling"),
+        (TABLE, other.T, r"b.csv looks transposed: pass samples=\{'b': 'columns'\}"),
+        (other.T, TABLE, "a.csv looks transposed"),
+        (TABLE.T, other.T, "they look transposed"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            read_views([write(first.to_csv(), "a.csv"), write(second.to_csv(), "b.csv")])
+
+
+def test_ids_that_lost_their_zeros_are_pointed_out(write):
+    with pytest.warns(UserWarning, match="such as '7' and '007'"):
+        X = read_views([write(CLEAN, "a.csv"), write(CLEAN.replace("007", "7"), "b.csv")])
+    assert len(X) == 5
+
+
+def test_workbooks(tmp_path, write):
+    openpyxl = pytest.importorskip("openpyxl")
+    file = tmp_path / "book.XLSX"
+    with pd.ExcelWriter(file, engine="openpyxl") as writer:
+        pd.DataFrame(["Read me"]).to_excel(writer, sheet_name="Notes", index=False)
+        TABLE.to_excel(writer, sheet_name="RNA", startrow=2, startcol=1)
+    book = openpyxl.load_workbook(file)
+    sheet = book["RNA"]
+    sheet["A1"], sheet["B4"], sheet["B4"].number_format, sheet["B20"] = "Site B", 7, "000", ""
+    book.save(file)
+    pd.testing.assert_frame_equal(frame(file, sheet="RNA"), TABLE)
+    for source, sheet, message in [
+        (file, None, "first sheet holds no table.*'RNA'"),
+        (file, "DNA", "no sheet 'DNA'"),
+        (write(CLEAN, "text.xlsx"), None, "not an Excel workbook"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            read_views(source, sheet=sheet)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (LABELS, {}),
+        ("Labels\n" + LABELS, {}),
+        ("Exported,2024\nBy,lab\n\n" + LABELS, {}),
+        (LABELS.replace("id,", ""), {}),
+        (LABELS.replace(",", " ; ") + "x;\ny;NA\n007;a\n", {}),
+        (LABELS.removeprefix("id,kind\n"), {"header": False}),
+        ("id,age,kind\n007,1,a\n1e5,2,b\nNA,3,a\n", {"column": "kind"}),
+        ("id,age,kind\n007,1,a\n1e5,2,b\nNA,3,a\n", {"column": -1}),
+        ("gene,007,1e5,NA\nTP53,1,2,3\nkind,a,b,a\n", {"column": "kind", "samples": "columns"}),
+    ],
+)
+def test_labels(text, options, write):
+    assert read_labels(write(text), **options).to_dict() == {"007": "a", "1e5": "b", "NA": "a"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["0", "2", "", "-1"], [0, 2, -1]),
+        (["6.00E+00", "1.0"], [6, 1]),
+        (["1,5", "2"], [1.5, 2.0]),
+        (["01", "1"], ["01", "1"]),
+        (["1", "None", "'=x"], ["1", "None", "=x"]),
+    ],
+)
+def test_the_type_of_labels(cells, expected, write):
+    text = "id;y\n" + "".join(f"s{i};{cell}\n" for i, cell in enumerate(cells))
+    labels = read_labels(write(text)).tolist()
+    assert labels == expected and list(map(type, labels)) == list(map(type, expected))
+
+
+def test_labels_without_ids_keep_their_row_numbers(write):
+    labels = read_labels(write("region\nSouth Asia\n\nNA\n"), ids=False, missing=[])
+    assert labels.to_dict() == {0: "South Asia", 2: "NA"}
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (LABELS + "007,b\n", {}, "repeats the ids '007'"),
+        (LABELS.removeprefix("id,kind\n"), {}, "Line 1 looks like data"),
+        ("id,kind\na,NA\n", {}, "All its labels are empty"),
+        (CLEAN, {}, "Say which holds the labels"),
+        (CLEAN, {"column": "kind"}, "no column 'kind'"),
+        ("id,a,a\ns,1,2\n", {"column": "a"}, "several columns named 'a'"),
+        (CLEAN, {"samples": "columns"}, "4 of its rows could"),
+        (CLEAN, {"samples": "columns", "column": "kind"}, "no row 'kind'"),
+    ],
+)
+def test_doubtful_labels(text, options, message, write):
+    with pytest.raises(ValueError, match=message):
+        read_labels(write(text), **options)
+
+
+def test_labels_that_nearly_agree_are_pointed_out(write):
+    with pytest.warns(UserWarning, match="both 'a' and 'A.'"):
+        assert read_labels(write(LABELS + "x,A.\n")).nunique() == 3
+
+
+def test_public_tables(data_dir):
+    file = data_dir / "uwave/uWaveGestureLibrary_X_TRAIN"
+    expected = np.loadtxt(file, delimiter=";")
+    np.testing.assert_array_equal(frame(file, ids=False, header=False, drop=0), expected[:, 1:])
+    np.testing.assert_array_equal(read_labels(file, 0, ids=False, header=False), expected[:, 0])
+    file = data_dir / "multiple_features/mfeat-mor.csv"
+    expected = np.loadtxt(file, delimiter=",", skiprows=1)
+    np.testing.assert_array_equal(frame(file, ids=False, header=True, drop=-1), expected[:, :-1])
+    assert frame(data_dir / "nutrimouse/gene.csv", ids=False).shape == (40, 120)
+    assert read_labels(data_dir / "nutrimouse/diet.csv", ids=False).nunique() == 5
