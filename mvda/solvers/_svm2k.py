@@ -7,9 +7,12 @@ With f_v(x) = w_v·φ_v(x) + b_v, minimise over all w_v and b_v
 """
 
 import warnings
+from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from threading import Thread
 
 import numpy as np
 
@@ -116,7 +119,7 @@ def _solve_primal(
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
-            program.solve(solver=cp.CLARABEL)
+            _interruptibly(lambda: program.solve(solver=cp.CLARABEL))
         status = program.status
     except cp.SolverError:
         status = cp.SOLVER_ERROR
@@ -128,3 +131,17 @@ def _solve_primal(
     coef = np.concatenate([back @ weights.value for back, weights in zip(to_coef, w, strict=True)])
     n_iter = program.solver_stats.num_iters or 0
     return Solution(coef, np.asarray(b.value), program.value, n_iter, status == cp.OPTIMAL)
+
+
+def _interruptibly(call: Callable[[], object]) -> None:
+    """Clarabel ignores Ctrl-C, so it runs on a thread that the caller can leave behind."""
+    outcome: Future[object] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except BaseException as error:  # a panic in Rust is no Exception
+            outcome.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    outcome.result()

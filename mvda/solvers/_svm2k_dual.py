@@ -107,7 +107,7 @@ class Ascent:
             self.biases,
             self.unsettled,
             min(_SWEEPS * len(p.rows), _READS // p.rows.shape[1]),
-            self.rng.integers(2**31),
+            self.rng.integers(1, 2**31 - 1),
         )
         self.n_iter += 1
         self._measure()
@@ -165,8 +165,8 @@ def _ascend(
     idle = np.zeros(len(rows), np.int64)
     while visits > 0 and n_active > 0:
         for k in range(n_active - 1, 0, -1):
-            seed = (seed * 25214903917 + 11) & (2**48 - 1)
-            j = (seed >> 16) % (k + 1)
+            seed = seed * 48271 % (2**31 - 1)  # Lehmer's generator, which needs no shared state
+            j = seed % (k + 1)
             active[k], active[j] = active[j], active[k]
         kept = 0
         for k in range(n_active):

@@ -92,6 +92,14 @@ def test_constant_targets_or_features_give_the_mean(metric, view_weights):
     assert_allclose(model.fit(flat, np.arange(40)).predict(flat), 19.5)
 
 
+def test_for_one_output_the_default_alpha_is_as_strong_as_the_best_ridge():
+    learned, identity = (
+        MVMLRegressor(metric, 10, eta=3.0, tol=1e-10, random_state=0).fit(TRAIN, TARGETS[:, 0])
+        for metric in ("learned", "identity")
+    )
+    assert_allclose(learned.predict(NEW), identity.predict(NEW))
+
+
 def test_the_classifier_is_the_regressor_on_signs():
     labels = y[:40] == 1
     model = MVMLClassifier(n_landmarks=10, class_weight={True: 3}, random_state=0)

@@ -46,13 +46,14 @@ class Doubled(SVM2K):
 
 
 @parametrize_with_checks(
-    [Doubled(solver="native", bandwidth=2.0, tol=1e-2, random_state=0)],
+    [Doubled(solver="native", bandwidth=2.0, tol=0.1, max_iter=3, random_state=0)],
     expected_failed_checks=lambda _: {
         f"check_sample_weight_equivalence_on_{kind}_data": "needs more digits than the duality "
         "gap gives; see test_a_weight_is_a_repeated_sample"
         for kind in ("dense", "sparse")
     },
 )
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from threading import current_thread
 
 import cvxpy as cp
 import numpy as np
@@ -126,6 +127,7 @@ def test_stopping_short_is_reported():
 
 def test_a_failed_cvxpy_solve_is_refused(monkeypatch):
     def fail(*args, **kwargs):
+        assert current_thread().daemon  # or Ctrl-C would wait for Clarabel
         raise cp.SolverError
 
     monkeypatch.setattr(cp.Problem, "solve", fail)
