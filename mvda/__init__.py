@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         PerView,
     )
     from mvda.persistence import load, save
+    from mvda.shift import ShiftReport, adapt, shift_report
 
 __version__ = "0.1.0"
 
@@ -32,7 +33,9 @@ __all__ = [
     "MVMLRegressor",
     "PerView",
     "Precomputed",
+    "ShiftReport",
     "Views",
+    "adapt",
     "adaptation",
     "datasets",
     "inspection",
@@ -43,6 +46,7 @@ __all__ = [
     "read_labels",
     "read_views",
     "save",
+    "shift_report",
 ]
 
 # Names load on first use, so that `mvda --help` does not wait for scikit-learn.

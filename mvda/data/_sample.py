@@ -59,7 +59,7 @@ def ranks_within(codes: Array) -> Array:
     return ranks
 
 
-def draw_sample(
+def draw_rows(
     views: Views,
     size: int,
     random_state: Seed,
@@ -67,11 +67,16 @@ def draw_sample(
     per_class: int = 0,
     weights: Any = None,
 ) -> Sample:
-    """Sample the rows of positive weight, and refuse a view that none of them has."""
+    """Sample the rows of positive weight."""
     seed = check_random_state(random_state).randint(2**31 - 1)
     function = partial(_sample_block, size, per_class, seed)
     row_bytes = 200 + 10 * len(views.names)
-    sample = sum_blocks(function, views, range(len(views)), codes, weights, row_bytes=row_bytes)
+    return sum_blocks(function, views, range(len(views)), codes, weights, row_bytes=row_bytes)
+
+
+def draw_sample(views: Views, *args: Any, **kwargs: Any) -> Sample:
+    """`draw_rows` for training, which refuses a view that no row has."""
+    sample = draw_rows(views, *args, **kwargs)
     refuse_empty_views(views.names, sample.observed)
     return sample
 

@@ -17,6 +17,7 @@ _MEAN_PSEUDO_ROWS = 15
 _COVARIANCE_PSEUDO_ROWS = 10
 #: No model may rule a class out: each keeps this share of its prior.
 _DOUBT = 0.002
+_LEAST_OUTPUT = 0.01
 
 
 def log_softmax(scores: Array) -> Array:
@@ -34,11 +35,19 @@ class Calibration:
     #: The class shares among the model's own rows, or None for numbers. Dividing by them keeps
     #: the reason why a view is missing out of the prediction.
     shares: Array | None
+    #: For classes, the factor of the outputs' logarithms.
+    log_factor: float = 0.0
 
     def evidence(self, outputs: Array) -> Array:
         if self.shares is None:
             return outputs * self.matrix + self.bias
-        return _log_ratios(outputs @ self.matrix + self.bias, self.shares)
+        scores = outputs @ self.matrix + self.bias + self.log_factor * _logs(outputs, self.shares)
+        return _log_ratios(scores, self.shares)
+
+
+def _logs(outputs: Array, shares: Array) -> Array:
+    """With many rows, a ridge's outputs are probabilities themselves: these are their ratios."""
+    return np.log((np.maximum(outputs + shares, 0) + _LEAST_OUTPUT) / (shares + _LEAST_OUTPUT))
 
 
 def _log_ratios(scores: Array, shares: Array) -> Array:
@@ -54,7 +63,7 @@ def _log_ratios(scores: Array, shares: Array) -> Array:
 def calibrate_classes(
     outputs: Array, Y: Array, weights: Array, groups: Array
 ) -> tuple[Calibration, Array, float]:
-    """Blend the outputs themselves with a shrunken linear discriminant on them.
+    """Blend the outputs, their logarithms and a shrunken linear discriminant on them.
 
     Returns the calibration, the rows' held-out evidence, and the mean gain in log-likelihood.
     """
@@ -70,7 +79,7 @@ def calibrate_classes(
         if (rest := folds != fold).any():
             slopes, offsets = _discriminant(own[rest], labels[rest], weights[rest])
             crossed[~rest] = own[~rest] @ slopes + offsets
-    parts = np.stack([crossed, 5 * own], axis=-1)
+    parts = np.stack([crossed, 5 * own, _logs(own, shares[seen])], axis=-1)
     blend = _blend(parts, labels, weights, np.log(shares[seen]))
     slopes, offsets = _discriminant(own, labels, weights)
     matrix[np.ix_(seen, seen)] = blend[0] * slopes + 5 * blend[1] * np.eye(seen.sum())
@@ -79,7 +88,7 @@ def calibrate_classes(
     scores[:, seen] = parts @ blend
     gains = log_softmax(scores[:, seen] + np.log(shares[seen])) - np.log(shares[seen])
     gain = float(np.average((gains * labels).sum(axis=1), weights=weights))
-    return Calibration(matrix, bias, shares), _log_ratios(scores, shares), gain
+    return Calibration(matrix, bias, shares, float(blend[2])), _log_ratios(scores, shares), gain
 
 
 def _discriminant(outputs: Array, Y: Array, weights: Array) -> tuple[Array, Array]:
@@ -108,7 +117,7 @@ def _blend(parts: Array, Y: Array, weights: Array, log_shares: Array) -> Array:
         pull = (np.exp(logs) - smoothed) * weights[:, None]
         return -weights @ np.sum(smoothed * logs, axis=1), pull.ravel() @ flat
 
-    start, bounds = np.ones(len(unit)), [(0, None)] * len(unit)
+    start, bounds = np.full(len(unit), 0.7), [(0, None)] * len(unit)
     return minimize(objective, start, jac=True, bounds=bounds, tol=1e-5).x / unit
 
 

@@ -15,7 +15,8 @@ from mvda.solvers._calibration import log_softmax
 _PRIOR = np.array([-1.0, 1.0, 1.0])
 #: Gaussian penalties on the departures from it: shared, by model, and by pair.
 _PENALTIES = (0.5, 1.0, 3.0)
-_EXTRA_PATTERNS = 2
+#: How much a row counts with all its views, with some, and with one.
+_PATTERN_SHARES = (0.5, 0.3, 0.2)
 
 
 def fusion_weights(available: Array, discounts: Array) -> Array:
@@ -44,11 +45,11 @@ def fit_discounts(
     n_models = len(uses)
     if n_models == 1:
         return np.zeros((1, 1))
-    rates = 0.8 * rng.random((len(Y), _EXTRA_PATTERNS, 1))
-    kept = rng.random((len(Y), _EXTRA_PATTERNS, observed.shape[1])) >= rates
-    masks = np.concatenate([observed[:, None], observed[:, None] & kept], axis=1)
+    draws = np.where(observed[:, None], rng.random((len(Y), 2, observed.shape[1])), -1)
+    thinned, lone = draws[:, 0] >= 0.8 * rng.random((len(Y), 1)), draws[:, 1]
+    masks = np.stack([observed, thinned, lone == lone.max(axis=1, keepdims=True)], axis=1)
     available = available_models(masks, uses).astype(float)
-    shares = np.outer(weights, [0.5] + [0.5 / _EXTRA_PATTERNS] * _EXTRA_PATTERNS)
+    shares = np.outer(weights, _PATTERN_SHARES)
     log_prior = np.log(weights @ Y / weights.sum() + 1e-12) if classes else 0
 
     common = uses @ uses.T.astype(float) / np.sqrt(np.outer(uses.sum(axis=1), uses.sum(axis=1)))
@@ -84,8 +85,7 @@ def fit_discounts(
 
 
 def _gaussian_loss(errors: Array, shares: Array) -> tuple[float, Array]:
-    """The negative log-likelihood and its gradient, with the true patterns and the thinned ones
-    each at their own best variance."""
+    """The negative log-likelihood and its gradient, each kind of pattern at its best variance."""
     rows = shares.sum(axis=0)
     variances = np.einsum("ipk,ipk,ip->p", errors, errors, shares) / rows + 1e-12
     return float(rows @ np.log(variances) / 2), errors * (shares / variances)[..., None]

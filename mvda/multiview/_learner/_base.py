@@ -123,6 +123,10 @@ class Learner(ViewsEstimator):
             progress="Predicting" if self.verbose else None,
         )
 
+    def _evidence(self, views: Views) -> Array:
+        """That of each expert, for matched views in memory."""
+        return map_blocks(self.committee_.evidence, views, row_bytes=self.committee_.row_bytes)
+
     def _block_evidence(self, finish: Callable[[Array], Array], views: Views) -> Array:
         views = corrected(views, self.corrections_)
         observed = views.observed

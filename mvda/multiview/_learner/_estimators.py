@@ -43,7 +43,8 @@ class LandmarkClassifier(ViewsClassifier, Learner):
     Attributes
     ----------
     classes_ : array
-    class_prior_ : array
+    class_shares_, class_mix_ : array
+        The share of each class in training, and the prior: the same, unless `mvda.adapt` made it.
     view_names_ : list of str
     experts_ : DataFrame
         What was chosen for each expert, its held-out gain in log-likelihood (`strength`), and
@@ -87,9 +88,8 @@ class LandmarkClassifier(ViewsClassifier, Learner):
         views = self._fit_views(X)
         codes, weights = self._fit_labels(views, y, sample_weight)
         totals = np.asarray(np.bincount(codes, weights, minlength=len(self.classes_)), float)
-        factors = class_weights(self.class_weight, self.classes_, totals)
-        self.class_shares_ = totals / totals.sum()
-        self.class_prior_ = totals * factors / (totals @ factors)
+        self.class_weight_ = class_weights(self.class_weight, self.classes_, totals)
+        self.class_shares_ = self.class_mix_ = totals / totals.sum()
         self._fit_committee(views, codes, TargetCoding(len(totals)), weights, groups)
         return self
 
@@ -111,7 +111,7 @@ class LandmarkClassifier(ViewsClassifier, Learner):
         return logs[:, 1] - logs[:, 0] if len(self.classes_) == 2 else logs
 
     def _log_proba(self, evidence: Array) -> Array:
-        return log_softmax(evidence + np.log(np.maximum(self.class_prior_, 1e-300)))
+        return log_softmax(evidence + np.log(self.class_mix_ * self.class_weight_ + 1e-300))
 
     def _proba(self, evidence: Array) -> Array:
         return np.exp(self._log_proba(evidence))

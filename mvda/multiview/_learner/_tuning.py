@@ -20,6 +20,13 @@ from mvda.solvers._kernel_ridge import exact_ridge, kernel_spread
 
 #: Where each kernel's search starts: its bandwidth in median distances, and its ridge.
 _STARTS = {"gaussian": (0.5**0.5, 0.03), "exponential": (1.0, 0.01), "linear": (1.0, 0.1)}
+#: Its steps. A wider Gaussian with a smaller ridge is a similar model, so valleys run diagonally.
+_MOVES = {
+    "gaussian": [(1, 0), (0, 1), (1, -1)],
+    "exponential": [(0, 2), (1, 0)],
+    "linear": [(0, 1)],
+}
+_DISTANCE_KERNELS = ("gaussian", "exponential")
 #: How many leading principal directions are damped, in the scalings tried last.
 _DAMPED = (10, 30)
 _MIN_JOINT_ROWS = 10
@@ -93,7 +100,10 @@ class Tuner:
         if self.scale == "auto" and data.views._tables[name].kind == "features":
             for scaling in _damped(best[0][1].scaling, data.views[name]):
                 consider(scaling)
-        return [(channel, _tune_kernel(data, values, metric)) for _, channel, values in best]
+        kernels = ("linear",) if metric == "product" else _DISTANCE_KERNELS
+        first = _tune_kernel(data, best[0][2], kernels)
+        seconds = [(c, _tune_kernel(data, values, (first.kernel,))) for _, c, values in best[1:]]
+        return [(best[0][1], first), *seconds]
 
     def _scalings(self, name: str, data: Labelled) -> Iterator[Scaling]:
         table = data.views._tables[name]
@@ -118,7 +128,7 @@ class Tuner:
         if len(data.Y) < _MIN_JOINT_ROWS:
             return None
         distances = sum(channels[c].distances(data) for c in members) / np.float64(len(members))
-        return replace(_tune_kernel(data, distances, "squared_euclidean"), channels=members)
+        return replace(_tune_kernel(data, distances, _DISTANCE_KERNELS), channels=members)
 
 
 def _joint_sets(channels: list[ChannelPlan], experts: list[ExpertPlan]) -> list[list[int]]:
@@ -145,8 +155,8 @@ def _damped(scaling: Scaling, values: Array) -> Iterator[Scaling]:
         yield replace(scaling, damping=directions[:count].T * np.sqrt(1 - kept))
 
 
-def _tune_kernel(data: Labelled, distances: Array, metric: str) -> ExpertPlan:
-    """Walk downhill on a grid of bandwidths and ridges, for the kernel that starts better."""
+def _tune_kernel(data: Labelled, distances: Array, kernels: tuple[str, ...]) -> ExpertPlan:
+    """Walk downhill on a grid of bandwidths and ridges, for each kernel."""
 
     def setting(kernel: str, width: int, ridge: int) -> tuple[float, float]:
         step = 2 if kernel == "exponential" else 2**0.5
@@ -157,23 +167,20 @@ def _tune_kernel(data: Labelled, distances: Array, metric: str) -> ExpertPlan:
         inside = -6 <= width <= 8 and -8 <= ridge <= 8
         return _loss(data, distances, kernel, *setting(kernel, width, ridge)) if inside else np.inf
 
-    kernels = ["linear"] if metric == "product" else ["gaussian", "exponential"]
-    found = [(kernel, *_descend(partial(loss, kernel), metric != "product")) for kernel in kernels]
+    found = [(kernel, *_descend(partial(loss, kernel), _MOVES[kernel])) for kernel in kernels]
     kernel, width, ridge = min(found, key=lambda point: loss(*point))
     ignorance = data.loss(np.zeros_like(data.Y))
     skill = 1 - loss(kernel, width, ridge) / ignorance if ignorance > 0 else 0.0
     return ExpertPlan([], kernel, *setting(kernel, width, ridge), skill)
 
 
-def _descend(loss: Callable[[int, int], float], has_width: bool) -> tuple[int, int]:
+def _descend(loss: Callable[[int, int], float], moves: list[tuple[int, int]]) -> tuple[int, int]:
     """A local minimum on the integer grid. A step must gain a little, or flat ground takes long."""
-    # A wider kernel with a smaller ridge is a similar model, so valleys run along that diagonal.
-    moves = [(1, 0), (0, 1), (1, -1)] if has_width else [(0, 1)]
     point = (0, 0)
     while True:
         start = point
         for (dx, dy), sign in product(moves, (-1, 1)):
-            while loss(*(new := (point[0] + sign * dx, point[1] + sign * dy))) < 0.998 * loss(
+            while loss(*(new := (point[0] + sign * dx, point[1] + sign * dy))) < 0.996 * loss(
                 *point
             ):
                 point = new

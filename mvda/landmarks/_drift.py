@@ -1,0 +1,122 @@
+"""Whether a view's columns have moved since training, and the gain and offset that undo it.
+
+Training rows are reweighted to the class mix of the new rows, so that another mix is no drift.
+"""
+
+import numpy as np
+from scipy.optimize import nnls
+from scipy.stats import false_discovery_control
+from scipy.stats import t as student
+
+from mvda._types import Array
+from mvda.landmarks._scaling import Correction, Moments
+
+_LEVELS = np.linspace(0.01, 0.99, 50)
+#: Smaller moves, in standard deviations, do not count however many rows show them.
+_LEAST_MOVE = 0.1
+#: When more of the columns than this have moved, all are taken to have.
+_BROAD = 0.25
+
+
+def mix_weights(strata: Array, weights: Array, mix: Array) -> Array:
+    """Row weights under which each stratum that occurs has its share of `mix`."""
+    totals = np.bincount(strata, weights, minlength=len(mix))
+    return weights * (mix[strata] + 1e-9) / totals[strata]
+
+
+def effective_size(weights: Array) -> float:
+    """How many rows of equal weight are worth as much (Kish)."""
+    return float(weights.sum() ** 2 / np.sum(weights**2))
+
+
+class ColumnComparison:
+    """New rows of one view against training rows. Both may have gaps.
+
+    The tests use a squashed value and its square, which are bounded: heavy tails cannot upset them.
+    """
+
+    def __init__(self, old: Array, strata: Array, weights: Array, new: Array) -> None:
+        self.old, self.strata, self.weights, self.new = old, strata, weights, new
+        self.moments = Moments.of(old)
+        spread = Moments.of(np.abs(old - self.moments.mean)).mean
+        unit = 2.5 * np.maximum(spread, 1e-6 * np.abs(self.moments.mean) + 1e-30)
+        squashed = (np.tanh((x - self.moments.mean) / unit) for x in (old, new))
+        self.old_scores, self.new_scores = (np.hstack([x, x**2]) for x in squashed)
+
+    def closest_mix(self, n_strata: int) -> Array:
+        """The class mix that best explains the new rows' columns."""
+        present = np.unique(self.strata)
+        means = [Moments.of(self.old_scores[self.strata == k]).mean for k in present]
+        scale = Moments.of(self.old_scores).inverse_std
+        gaps = (np.array(means) - Moments.of(self.new_scores).mean) * scale
+        # The least |gapsᵀ mix| on the simplex is, once normalised, this non-negative fit.
+        system = np.vstack([gaps.T / np.sqrt(gaps.shape[1]), np.ones(len(present))])
+        mix = np.zeros(n_strata)
+        mix[present] = nnls(system, np.append(np.zeros(gaps.shape[1]), 1), maxiter=100 * n_strata)[
+            0
+        ]
+        return mix / mix.sum()
+
+    def p_values(self, mix: Array, rows: Array | slice, redundancy: float) -> Array:
+        """For each column, against training rows in that mix. `redundancy` rows count as one."""
+        weights = mix_weights(self.strata, self.weights, mix)
+        old, new = Moments.of(self.old_scores, weights), Moments.of(self.new_scores[rows])
+        n_old = np.maximum(effective_size(weights) * old.count / weights.sum() / redundancy, 1)
+        n_new = np.maximum(new.count / redundancy, 1)
+        pooled = Moments(n_old, old.mean, n_old * old.variance) + Moments(
+            n_new, new.mean, n_new * new.variance
+        )
+        # Either estimate alone is too small when one side has no rare value and the other has one.
+        variance = np.maximum(
+            old.variance / n_old + new.variance / n_new, pooled.variance * (1 / n_old + 1 / n_new)
+        )
+        gap = np.abs(new.mean - old.mean)
+        counts = (gap > _LEAST_MOVE * np.sqrt(old.variance) + 1e-6) & (old.count * new.count > 0)
+        freedom = np.maximum(np.minimum(n_old, n_new) - 1, 1) * 2
+        p = np.where(counts, 2 * student.sf(gap / np.sqrt(variance + 1e-300), freedom), 1)
+        return np.minimum(2 * p.reshape(2, -1).min(axis=0), 1)
+
+    def quantiles(self, mix: Array, rows: Array | slice) -> tuple[Array, Array]:
+        """Those of the training rows in that mix and of the new rows; equal where one has none."""
+        weights = mix_weights(self.strata, self.weights, mix)
+        old, new = _quantiles(self.old, weights), _quantiles(self.new[rows], None)
+        unknown = np.isnan(old + new)
+        return np.where(unknown, 0, old), np.where(unknown, 0, new)
+
+    def moves(self, old: Array, new: Array) -> Array:
+        """How far each column's quantiles moved, in training standard deviations."""
+        return np.sqrt(np.mean((new - old) ** 2, axis=0)) * self.moments.inverse_std
+
+
+def _quantiles(X: Array, weights: Array | None) -> Array:
+    known = ~np.isnan(X).all(axis=0)
+    quantiles = np.full((len(_LEVELS), X.shape[1]), np.nan)
+    quantile = np.nanquantile if np.isnan(X).any() else np.quantile
+    quantiles[:, known] = quantile(
+        X[:, known], _LEVELS, axis=0, weights=weights, method="inverted_cdf"
+    )
+    return quantiles
+
+
+def moved_columns(p_values: Array) -> Array:
+    """The columns to correct, in a view that has drifted."""
+    moved = false_discovery_control(p_values) <= 0.01
+    return moved | (np.mean(false_discovery_control(p_values) <= 0.1) > _BROAD)
+
+
+def match_quantiles(old: Array, new: Array, moved: Array, keep_zero: bool) -> Correction:
+    """The gain and offset that take the `new` quantiles of the `moved` columns to the `old`.
+
+    A column that often sits on its floor, such as a count, is pinned there: under a square root,
+    a small error at the floor is a large one.
+    """
+    pinned = ((old[2] == old[0]) & (new[2] == new[0])) | keep_zero
+    origins = [np.where(pinned, 0 if keep_zero else q[0], q.mean(axis=0)) for q in (old, new)]
+    spread_old, spread_new = (
+        np.abs(q - origin).mean(axis=0) for q, origin in zip((old, new), origins, strict=True)
+    )
+    varies = [np.ptp(q, axis=0) > 0 for q in (old, new)]
+    gain = np.divide(
+        spread_old, spread_new, out=np.ones(len(moved)), where=moved & varies[0] & varies[1]
+    )
+    return Correction(gain, np.where(moved, origins[0] - gain * origins[1], 0))

@@ -1,0 +1,179 @@
+"""Telling drift, a broken view and another class mix apart.
+
+Each is judged given the others: drift against the estimated mix, agreement after undoing drift,
+and the mix from the views that are sound. So the three are repeated until they settle.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mvda._types import Array
+from mvda.data._views import Views
+from mvda.landmarks._agreement import Agreement, AgreementTest
+from mvda.landmarks._drift import mix_weights
+from mvda.landmarks._scaling import Correction
+from mvda.multiview._learner._base import Learner, corrected
+from mvda.multiview._space import observed_rows
+from mvda.shift._columns import Drift, ViewCheck
+from mvda.solvers._calibration import log_softmax
+from mvda.solvers._class_mix import estimate_mix
+
+#: Fewer rows than this, now or in training, and a view is not judged.
+MIN_ROWS = 20
+#: The chance of a false alarm about any column, and about the class mix.
+_ALPHA = 0.005
+_ROUNDS = 10
+#: A regressor's only view is corrected when a column moved this far; less may be a true change.
+_GROSS_MOVE = 5.0
+
+
+@dataclass
+class Diagnosis:
+    """Arrays are by view."""
+
+    judged: Array
+    broken: Array
+    #: These disagree, and nothing says which is at fault.
+    disputed: Array
+    agreement: Array
+    expected_agreement: Array
+    drifts: dict[str, Drift] = field(default_factory=dict)
+    #: Those of the drifts' corrections that the evidence supports.
+    corrections: dict[str, Correction] = field(default_factory=dict)
+    mix: Array | None = None
+    mix_changed: bool = False
+
+
+class Examination:
+    """A batch in memory, beside a model's sample of training rows.
+
+    The strata are a classifier's classes, or ranges of a regressor's target.
+    """
+
+    def __init__(self, model: Learner, batch: Views) -> None:
+        self.model, self.batch, self.reference = model, batch, model.reference_
+        self.classes = hasattr(model, "classes_")
+        self.strata = self.reference.y if self.classes else _ranges(self.reference.y)
+        self.usual = (
+            model.class_mix_ if self.classes else np.bincount(self.strata) / len(self.strata)
+        )
+        self.redundancy = len(self.strata) / len(np.unique(self.reference.groups))
+        counts = np.minimum(batch.observed.sum(axis=0), self.reference.observed.sum(axis=0))
+        self.judged = counts >= MIN_ROWS
+        self.observed = batch.observed & self.judged
+        self.checks = {
+            name: self._check(name, seen)
+            for name, seen, judged in zip(
+                batch.names, self.reference.observed.T, self.judged, strict=True
+            )
+            if judged and name in self.reference.values
+        }
+
+    def diagnose(self) -> Diagnosis:
+        nobody, unknown = np.zeros_like(self.judged), np.full(len(self.judged), np.nan)
+        found = Diagnosis(self.judged, nobody, nobody, unknown, unknown)
+        if not self.judged.any():
+            return found
+        raw = evidence = self.model._evidence(self.batch)
+        doubted = [n for n, c in self.checks.items() if not c.explained_by_some_mix(self.usual)]
+        trusted = self.judged & ~self._mask(doubted)
+        for _ in range(_ROUNDS):
+            last = found
+            posterior, mix, changed = self._posterior(evidence, trusted)
+            found, evidence = self._judge_views(raw, posterior)
+            found.mix, found.mix_changed = mix, changed and not found.disputed.any()
+            sound = self.judged & ~found.broken
+            same_views = (
+                sound == trusted
+            ).all() and found.corrections.keys() == last.corrections.keys()
+            if same_views and (last.mix is None or np.abs(mix - last.mix).sum() < 0.02):
+                break
+            trusted = sound
+        return found
+
+    def _check(self, name: str, seen: Array) -> ViewCheck:
+        old, new = self.reference.values[name], observed_rows(self.batch, name)[1]
+        alpha = _ALPHA / self.judged.sum()
+        return ViewCheck(
+            old, self.strata[seen], self.reference.weights[seen], new, alpha, self.redundancy
+        )
+
+    def _mask(self, names: list[str]) -> Array:
+        return np.array([name in names for name in self.batch.names])
+
+    def _posterior(self, evidence: Array, trusted: Array) -> tuple[Array, Array, bool]:
+        """Each row's probabilities of the strata, the mix, and whether that has changed."""
+        fused = self.model.committee_.fuse(evidence, self.observed & trusted)
+        if not self.classes:
+            old = self.model.committee_.fuse(
+                self.reference.evidence, self.reference.observed & trusted
+            )
+            fused = (
+                _range_evidence(old, self.strata, fused)
+                * (self.observed & trusted).any(axis=1)[:, None]
+            )
+        estimate = estimate_mix(fused, self.usual, len(self.strata), self.redundancy)
+        return estimate.posterior, estimate.mix, estimate.p_value < _ALPHA
+
+    def _judge_views(self, raw: Array, posterior: Array) -> tuple[Diagnosis, Array]:
+        """The state of the views under these class probabilities, and the evidence once mended."""
+        drifts = {
+            name: check.drift(posterior[self.batch._tables[name].observed])
+            for name, check in self.checks.items()
+        }
+        fixes = {name: d.correction for name, d in drifts.items() if d.correction is not None}
+        evidence = self._mended(raw, fixes)
+        weights = mix_weights(self.strata, self.reference.weights, posterior.mean(axis=0))
+        expected = self._agreement(self.reference.evidence, self.reference.observed, weights)
+        before, after = (
+            self._agreement(x, self.observed, np.ones(len(x))) for x in (raw, evidence)
+        )
+        test = AgreementTest(after, expected, self.redundancy)
+        broken, disputed = test.faults(self._mask(list(fixes)))
+        broken |= self._mask([name for name, check in self.checks.items() if check.stuck])
+        gains = test.pooled(after.concordance - before.concordance, ~broken)
+        kept = {
+            name: fixes[name]
+            for name, gain, faulty in zip(self.batch.names, gains, broken | disputed, strict=True)
+            if name in fixes and not faulty and self._supported(gain, drifts[name])
+        }
+        if kept.keys() != fixes.keys():
+            evidence = self._mended(raw, kept)
+        now, usual = (test.pooled(x.concordance, ~broken) for x in (before, expected))
+        return Diagnosis(
+            self.judged, broken, disputed & ~broken, now, usual, drifts, kept
+        ), evidence
+
+    def _supported(self, gain: float, drift: Drift) -> bool:
+        """Whether to correct a view, given what that adds to its agreement with the others.
+
+        Classes stay where they are, so a move that no mix explains is drift. A regressor's
+        population may truly move, so there the correction must be seen to help.
+        """
+        if np.isnan(gain):
+            return self.classes or bool(np.nanmax(drift.moves) > _GROSS_MOVE)
+        return gain > (-0.005 if self.classes else 0.02)
+
+    def _mended(self, raw: Array, fixes: dict[str, Correction]) -> Array:
+        return self.model._evidence(corrected(self.batch, fixes)) if fixes else raw
+
+    def _agreement(self, evidence: Array, observed: Array, weights: Array) -> Agreement:
+        own = evidence[:, : observed.shape[1]].astype(np.float64)
+        if self.classes:
+            own = np.exp(log_softmax(own + np.log(self.model.class_shares_ + 1e-300)))
+        return Agreement.of(own, observed, weights)
+
+
+def _ranges(targets: Array) -> Array:
+    """Ranges of equal count, along the targets' first principal direction."""
+    scores = targets @ np.linalg.svd(targets, full_matrices=False)[2][0]
+    edges = np.quantile(scores, np.linspace(0, 1, np.clip(len(scores) // 25, 2, 10) + 1)[1:-1])
+    return np.unique(np.searchsorted(edges, scores), return_inverse=True)[1]
+
+
+def _range_evidence(old: Array, ranges: Array, new: Array) -> Array:
+    """Log-likelihoods of new predictions under each range, from the training rows' predictions."""
+    means = np.array([old[ranges == k].mean(axis=0) for k in range(ranges.max() + 1)])
+    variance = np.var(old - means[ranges], axis=0) + 1e-6
+    return -0.5 * np.mean((new[:, None] - means) ** 2 / variance, axis=2)
