@@ -9,7 +9,9 @@ from sklearn.utils.extmath import randomized_svd
 from mvda._types import Array
 from mvda.landmarks._reconstruction import patterns, posterior_mean
 
-_RANK = 32
+_RANK = 64
+_REFITS = 3
+_REFIT_NOISE = 0.1
 _NOISES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
 
 
@@ -28,12 +30,13 @@ class GapModel:
             return cls(np.zeros((X.shape[1], 0)), 1.0)
         draws = np.random.default_rng(0).random((8, X.shape[1]))[np.arange(len(held)) % 8]
         hidden = draws <= np.quantile(draws, 0.1, axis=1, keepdims=True)
-        basis, scale = _basis(rest), float(np.mean(np.nan_to_num(X) ** 2)) or 1.0
+        scale = float(np.mean(np.nan_to_num(X) ** 2)) or 1.0
+        basis = _basis(rest, scale)
 
         def error(noise: float) -> float:
             return np.nansum((cls(basis, noise).filled(np.where(hidden, np.nan, held)) - held) ** 2)
 
-        return cls(_basis(X), min((scale * noise for noise in _NOISES), key=error))
+        return cls(_basis(X, scale), min((scale * noise for noise in _NOISES), key=error))
 
     def filled(self, X: Array) -> Array:
         """A copy with each NaN replaced by its conditional mean."""
@@ -46,8 +49,14 @@ class GapModel:
         return np.where(known, X, factors @ self.basis.T)
 
 
-def _basis(X: Array) -> Array:
-    """Principal directions times their deviations, allowing for the share of gaps."""
-    share = np.maximum(np.mean(~np.isnan(X), axis=0), 1 / len(X))
-    _, values, vectors = randomized_svd(np.nan_to_num(X), min(_RANK, *X.shape), random_state=0)
-    return vectors.T * values / np.sqrt(len(X)) / share[:, None]
+def _basis(X: Array, scale: float) -> Array:
+    """Principal directions times their deviations. Gaps are filled and the fit is repeated."""
+    basis = _principal(np.nan_to_num(X))
+    for _ in range(_REFITS if np.isnan(X).any() else 0):
+        basis = _principal(GapModel(basis, _REFIT_NOISE * scale).filled(X))
+    return basis
+
+
+def _principal(X: Array) -> Array:
+    _, values, vectors = randomized_svd(X, min(_RANK, *X.shape), n_iter=2, random_state=0)
+    return vectors.T * values / np.sqrt(len(X))

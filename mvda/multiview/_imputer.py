@@ -48,6 +48,8 @@ class ViewModel:
     coef: Array
     intercept: Array
     gaps: GapModel | None = None
+    #: For each column, the lowest value to fill in: 0 if it was never negative.
+    floor: Any = -np.inf
     r2: float = np.nan
     n_held_out: int = 0
 
@@ -73,7 +75,7 @@ class LandmarkImputer(TransformerMixin, ViewsEstimator, auto_wrap_output_keys=No
     Each view's columns are regressed on the landmark features of the other views, with the ridge
     chosen by leave-one-out. A view that the others cannot predict falls back to its mean, and
     `report_` says so. A gap also draws on the other cells of its own view. Observed values, ids
-    and column names are kept.
+    and column names are kept, and a column that is never negative in training is not made so.
 
     Parameters
     ----------
@@ -134,20 +136,19 @@ class LandmarkImputer(TransformerMixin, ViewsEstimator, auto_wrap_output_keys=No
         models = dict(zip(names, threaded(start, names), strict=True))
         function = partial(_block_sums, maps, mean, models)
         progress = "Fitting" if self.verbose else None
-        regressions = sum_blocks(
-            function, views, row_bytes=_row_bytes(views, maps), progress=progress
-        )
+        totals = sum_blocks(function, views, row_bytes=_row_bytes(views, maps), progress=progress)
         # Rows with several views are a class of their own, so that rare ones are not missed.
         paired = (views.observed.sum(axis=1) > 1).astype(int)
         sample = draw_sample(views, _HELD_OUT_ROWS, rng, paired, per_class=_HELD_OUT_ROWS)
 
         def finish(name: str) -> None:
-            model = models[name]
+            model, (regression, negatives) = models[name], totals[name]
+            model.floor = np.where(negatives, -np.inf, 0)
             rows = model.usable(sample.observed)
             rows = rows if len(rows) else np.flatnonzero(sample.observed[:, model.index])
             most = np.clip(_HELD_OUT_CELLS // views._tables[name].width, 50, _HELD_OUT_ROWS)
             (held,) = fetch(views, sample.rows[rows[:most]])
-            _finish(model, regressions[name], _features(maps, mean, held), held, name)
+            _finish(model, regression, _features(maps, mean, held), held, name)
 
         run_threaded(finish, names)
         self.maps_, self.mean_, self.models_ = maps, mean, models
@@ -201,7 +202,9 @@ class LandmarkImputer(TransformerMixin, ViewsEstimator, auto_wrap_output_keys=No
         guess = factors @ model.coef + model.intercept
         if model.gaps is not None and (partly := seen[rows]).any():
             guess[partly] += model.gaps.filled(model.standardised(given[partly]) - guess[partly])
-        guess = model.moments.mean + guess * np.sqrt(model.moments.variance)
+        guess = np.maximum(
+            model.moments.mean + guess * np.sqrt(model.moments.variance), model.floor
+        )
         values[rows] = np.where(np.isnan(given), guess, given)
         return values
 
@@ -245,12 +248,14 @@ def _unfitted_model(
 
 def _block_sums(
     maps: dict[str, LandmarkMap], mean: Array, models: dict[str, ViewModel], views: Views
-) -> dict[str, RegressionSums]:
+) -> dict[str, tuple[RegressionSums, Array]]:
+    """For each view the sums of its regression, and the count of negative cells by column."""
     features, observed, sums = _features(maps, mean, views), views.observed, {}
     for name, model in models.items():
         rows = model.usable(observed)
         targets = _without_gaps(model, model.standardised(views[name][rows]))
-        sums[name] = RegressionSums.of(model.factors(features[rows], observed[rows]), targets)
+        regression = RegressionSums.of(model.factors(features[rows], observed[rows]), targets)
+        sums[name] = regression, (views[name] < 0).sum(axis=0)
     return sums
 
 
