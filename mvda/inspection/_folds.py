@@ -27,7 +27,7 @@ from mvda.data._schema import as_views, is_one_table
 from mvda.data._views import Views
 
 #: Parameters that may hold an entry for each view.
-_BY_VIEW = ("kernel", "bandwidth", "scale", "transformer", "view_weights")
+_BY_VIEW = ("C", "kernel", "bandwidth", "scale", "transformer", "view_weights")
 
 
 @dataclass
