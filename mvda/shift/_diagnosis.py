@@ -17,7 +17,7 @@ from mvda.multiview._learner._base import Learner, corrected
 from mvda.multiview._space import observed_rows
 from mvda.shift._columns import Drift, ViewCheck
 from mvda.solvers._calibration import log_softmax
-from mvda.solvers._class_mix import estimate_mix
+from mvda.solvers._prior import estimate_mix
 
 #: Fewer rows than this, now or in training, and a view is not judged.
 MIN_ROWS = 20

@@ -1,0 +1,85 @@
+"""Telling a shift of the measurements from another mix of the classes.
+
+Both move the target's mean and spread, but only the first should be undone.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mvda._types import Array
+from mvda.landmarks._gaussian import median_bandwidth, similarities
+from mvda.solvers._quadratic import redistribute
+
+_STEPS = 5
+#: Another class mix is believed if it leaves less than this share of the discrepancy.
+_EVIDENCE = 0.5
+
+
+class Placement(NamedTuple):
+    """The centred target, times `gain`, plus `offset`, lies like the source with these shares."""
+
+    shares: Array
+    gain: Array
+    offset: Array
+
+
+def _class_averages(codes: Array) -> Array:
+    return np.eye(codes.max() + 1)[codes] / np.bincount(codes)
+
+
+def place_target(
+    source: Array,
+    codes: Array,
+    target: Array,
+    displacement: Array,
+    groups: Array,
+    judged: tuple[Array, Array],
+) -> Placement:
+    """Give the target the mean and spread of the source, under a class mix that is estimated.
+
+    Both domains are centred; `displacement` is how far the target's mean was from the source's.
+    Columns of one group share a gain. Only the `judged` rows of each domain are compared.
+
+    The shares that best match the kernel means depend on the placement, and it on them. They
+    alternate from two starts: the source's mix, and the target left where it was.
+    """
+    averages = _class_averages(codes)
+    means, squares = averages.T @ source, averages.T @ source**2
+    spread = np.bincount(groups, np.mean(target**2, axis=0))
+    source, target, members = (
+        source[judged[0]],
+        target[judged[1]],
+        _class_averages(codes[judged[0]]),
+    )
+    # The class means span the directions in which another mix shows.
+    basis = np.linalg.qr(means.T)[0]
+    known = source @ basis
+    bandwidth = median_bandwidth(known) / 2
+    gram = members.T @ similarities(known, known, bandwidth) @ members
+    own_shares, edges = np.bincount(codes) / len(codes), np.array([0, len(gram)])
+
+    def placed(shares: Array) -> Placement:
+        offset = shares @ means
+        wanted = np.bincount(groups, np.maximum(shares @ squares - offset**2, 0))
+        return Placement(
+            shares, np.sqrt(wanted / np.where(spread > 0, spread, np.inf))[groups], offset
+        )
+
+    def matched(placement: Placement) -> tuple[float, Array]:
+        """The squared discrepancy under the best shares, and those."""
+        rows = target @ (placement.gain[:, None] * basis) + placement.offset @ basis
+        linear = similarities(rows, known, bandwidth).mean(axis=0) @ members
+        shares = redistribute(gram, linear, own_shares, edges, tol=1e-4, max_iter=100).x
+        own = similarities(rows, rows, bandwidth).mean()
+        return shares @ gram @ shares - 2 * shares @ linear + own, shares
+
+    best = placed(own_shares)
+    lowest, first = matched(best)
+    lowest *= _EVIDENCE
+    for shares in first, matched(Placement(own_shares, np.ones(len(groups)), displacement))[1]:
+        for _ in range(_STEPS):
+            discrepancy, shares = matched(placement := placed(shares))
+            if discrepancy < lowest:
+                best, lowest = placement, discrepancy
+    return best
