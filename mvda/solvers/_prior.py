@@ -1,85 +1,38 @@
-"""Telling a shift of the measurements from another mix of the classes.
+"""The class mix of unlabelled rows, by EM (Saerens, Latinne and Decaestecker 2002)."""
 
-Both move the target's mean and spread, but only the first should be undone.
-"""
-
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
+from scipy.stats import chi2
 
 from mvda._types import Array
-from mvda.landmarks._gaussian import median_bandwidth, similarities
-from mvda.solvers._quadratic import redistribute
 
-_STEPS = 5
-#: Another class mix is believed if it leaves less than this share of the discrepancy.
-_EVIDENCE = 0.5
+#: Imaginary rows in the old mix, for each class, so that none is ruled out.
+_PSEUDO_ROWS = 0.25
 
 
-class Placement(NamedTuple):
-    """The centred target, times `gain`, plus `offset`, lies like the source with these shares."""
-
-    shares: Array
-    gain: Array
-    offset: Array
-
-
-def _class_averages(codes: Array) -> Array:
-    return np.eye(codes.max() + 1)[codes] / np.bincount(codes)
+@dataclass
+class MixEstimate:
+    mix: Array
+    posterior: Array
+    p_value: float
 
 
-def place_target(
-    source: Array,
-    codes: Array,
-    target: Array,
-    displacement: Array,
-    groups: Array,
-    judged: tuple[Array, Array],
-) -> Placement:
-    """Give the target the mean and spread of the source, under a class mix that is estimated.
+def estimate_mix(
+    evidence: Array, prior: Array, n_training: float, redundancy: float
+) -> MixEstimate:
+    """The most likely mix given log-likelihood ratios, and a test of it against `prior`.
 
-    Both domains are centred; `displacement` is how far the target's mean was from the source's.
-    Columns of one group share a gain. Only the `judged` rows of each domain are compared.
-
-    The shares that best match the kernel means depend on the placement, and it on them. They
-    alternate from two starts: the source's mix, and the target left where it was.
+    The prior is itself an estimate from `n_training` rows, which the test allows for.
     """
-    averages = _class_averages(codes)
-    means, squares = averages.T @ source, averages.T @ source**2
-    spread = np.bincount(groups, np.mean(target**2, axis=0))
-    source, target, members = (
-        source[judged[0]],
-        target[judged[1]],
-        _class_averages(codes[judged[0]]),
-    )
-    # The class means span the directions in which another mix shows.
-    basis = np.linalg.qr(means.T)[0]
-    known = source @ basis
-    bandwidth = median_bandwidth(known) / 2
-    gram = members.T @ similarities(known, known, bandwidth) @ members
-    own_shares, edges = np.bincount(codes) / len(codes), np.array([0, len(gram)])
-
-    def placed(shares: Array) -> Placement:
-        offset = shares @ means
-        wanted = np.bincount(groups, np.maximum(shares @ squares - offset**2, 0))
-        return Placement(
-            shares, np.sqrt(wanted / np.where(spread > 0, spread, np.inf))[groups], offset
-        )
-
-    def matched(placement: Placement) -> tuple[float, Array]:
-        """The squared discrepancy under the best shares, and those."""
-        rows = target @ (placement.gain[:, None] * basis) + placement.offset @ basis
-        linear = similarities(rows, known, bandwidth).mean(axis=0) @ members
-        shares = redistribute(gram, linear, own_shares, edges, tol=1e-4, max_iter=100).x
-        own = similarities(rows, rows, bandwidth).mean()
-        return shares @ gram @ shares - 2 * shares @ linear + own, shares
-
-    best = placed(own_shares)
-    lowest, first = matched(best)
-    lowest *= _EVIDENCE
-    for shares in first, matched(Placement(own_shares, np.ones(len(groups)), displacement))[1]:
-        for _ in range(_STEPS):
-            discrepancy, shares = matched(placement := placed(shares))
-            if discrepancy < lowest:
-                best, lowest = placement, discrepancy
-    return best
+    ratios = np.exp(evidence - evidence.max(axis=1, keepdims=True)) + 1e-300
+    pseudo, mix = _PSEUDO_ROWS * len(prior) * prior, prior
+    for _ in range(1000):
+        counts = mix * (ratios.T @ (1 / (ratios @ mix))) + pseudo
+        mix, last = counts / counts.sum(), mix
+        if np.abs(mix - last).max() < 1e-6:
+            break
+    statistic = 2 * np.sum(np.log(ratios @ mix) - np.log(ratios @ prior))
+    statistic /= redundancy * (1 + len(ratios) / n_training)
+    p_value = float(chi2.sf(statistic, np.count_nonzero(prior) - 1))
+    return MixEstimate(mix, ratios * mix / (ratios @ mix)[:, None], p_value)
