@@ -5,6 +5,7 @@ from mvda.adaptation._base import Target
 from mvda.adaptation._bound import AdaptationBound, adaptation_bound
 from mvda.adaptation._discriminative import DiscriminativeLandmarkClassifier
 from mvda.adaptation._divergence import MMDTest, mmd, proxy_a_distance
+from mvda.adaptation._joint import JointAlignmentClassifier
 from mvda.adaptation._landmark_alignment import LandmarkAlignment
 from mvda.adaptation._ratio_models import KLIEP, ULSIF
 from mvda.adaptation._scoring import source_scorer
@@ -25,6 +26,7 @@ __all__ = [
     "DiscriminativeLandmarkClassifier",
     "GeodesicFlowKernel",
     "GeodesicFlowSubspaces",
+    "JointAlignmentClassifier",
     "KernelMeanMatching",
     "LandmarkAlignment",
     "MMDTest",

@@ -12,7 +12,7 @@ from mvda.adaptation._columns import DOMAINS, Columns, sample_classes, sample_ro
 from mvda.data._messages import check_option, check_positive
 from mvda.kernels._blocks import own_threads, threaded
 from mvda.landmarks._gaussian import median_bandwidth, on_sphere, sphere_height
-from mvda.landmarks._subspaces import Geodesic, domain_bases, principal_directions
+from mvda.landmarks._subspaces import Geodesic, domain_bases, flow_kernel_root
 from mvda.solvers._kernel_weights import alignment_weights
 from mvda.solvers._mean_matching import target_like
 
@@ -100,7 +100,7 @@ class DiscriminativeLandmarkClassifier(DomainClassifier):
         spreads = list(map(sphere_height, rows))
         source, target, codes = rows[0] / spreads[0], rows[1] / spreads[1], codes[drawn[0]]
 
-        bases = domain_bases(_centred(source), _centred(target), self.n_components)
+        bases = domain_bases(source, target, self.n_components)
         root, rank = Geodesic.between(*bases).kernel_root(), bases[0].shape[1]
         scales, masks = self._select(source @ root, target @ root, codes)
         chosen, weights = np.zeros(len(source), bool), np.zeros(0)
@@ -156,16 +156,9 @@ class DiscriminativeLandmarkClassifier(DomainClassifier):
         check_positive("max_iter", self.max_iter, integer=True)
 
 
-def _centred(rows: Array) -> Array:
-    return rows - rows.mean(axis=0)
-
-
 def _flow(source: Array, target: Array, moved: Array, rank: int) -> Array:
     """The root of the geodesic flow kernel after some source rows have joined the target."""
-    sides = source[~moved], np.vstack([target, source[moved]])
-    first, second = (principal_directions(_centred(rows), rank) for rows in sides)
-    rank = min(first.shape[1], second.shape[1])
-    return Geodesic.between(first[:, :rank], second[:, :rank]).kernel_root()
+    return flow_kernel_root(source[~moved], np.vstack([target, source[moved]]), rank)
 
 
 def _validated_cost(svm: SVC, features: Array, codes: Array, landmarks: Array) -> float:

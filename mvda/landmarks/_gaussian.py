@@ -49,8 +49,8 @@ def share_out_of_reach(source: Array, target: Array) -> float:
 
 
 def sphere_height(rows: Array) -> float:
-    """The `height` for `on_sphere`: large for few columns, next to nothing for many."""
-    return float(np.sqrt(8 * np.mean(rows**2))) or 1.0
+    """The `height` for `on_sphere`: the rows' typical length, times 4 / their width."""
+    return 4 * float(np.sqrt(np.sum(rows**2) / len(rows))) / max(rows.shape[1], 1) or 1.0
 
 
 def on_sphere(rows: Array, height: float) -> Array:

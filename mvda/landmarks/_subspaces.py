@@ -76,6 +76,28 @@ def aligned_basis(
     return aligned * np.sqrt(np.mean((target @ target_basis) ** 2) / after)
 
 
+def joint_subspaces(rows: Array, n_source: int, rank: int) -> list[Array]:
+    """Three maps of the stacked domains to few dimensions, which make different mistakes.
+
+    They are the geodesic flow kernel of 2/3 `rank` directions, the top `rank` principal directions,
+    and 5/3 as many with their variances partly evened out. The rows need not be centred.
+    """
+    centred = rows - rows.mean(axis=0)
+    span = principal_directions(centred, 4 * rank)
+    if span.shape[1] == 0:
+        raise ValueError("All samples are the same, so there is nothing to learn from.")
+    reduced, most = centred @ span, -(-5 * rank // 3)
+    flow = flow_kernel_root(*np.split(reduced, [n_source]), -(-2 * rank // 3))
+    return [span @ flow, span[:, :rank], span[:, :most] / np.sqrt(reduced[:, :most].std(axis=0))]
+
+
+def flow_kernel_root(first: Array, second: Array, rank: int) -> Array:
+    """`Geodesic.kernel_root` between two sets of uncentred rows, of at most that `rank`."""
+    bases = [principal_directions(rows - rows.mean(axis=0), rank) for rows in (first, second)]
+    rank = min(basis.shape[1] for basis in bases)
+    return Geodesic.between(bases[0][:, :rank], bases[1][:, :rank]).kernel_root()
+
+
 @dataclass
 class Geodesic:
     """The shortest path between two subspaces: Φ(t) = start cos tθ + away sin tθ."""

@@ -6,20 +6,23 @@ Both move the target's mean and spread, but only the first should be undone.
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.utils.extmath import randomized_svd
 
 from mvda._types import Array
 from mvda.landmarks._gaussian import median_bandwidth, similarities
 from mvda.solvers._quadratic import redistribute
 
 _STEPS = 5
+_DIRECTIONS = 10
 #: Another class mix is believed if it leaves less than this share of the discrepancy.
 _EVIDENCE = 0.5
+#: A discrepancy up to so many times that of sampling alone is no sign of a shift.
+_CHANCE = 2.0
 
 
 class Placement(NamedTuple):
-    """The centred target, times `gain`, plus `offset`, lies like the source with these shares."""
+    """The centred target, times `gain`, plus `offset`, lies like the source under some mix."""
 
-    shares: Array
     gain: Array
     offset: Array
 
@@ -41,8 +44,9 @@ def place_target(
     Both domains are centred; `displacement` is how far the target's mean was from the source's.
     Columns of one group share a gain. Only the `judged` rows of each domain are compared.
 
-    The shares that best match the kernel means depend on the placement, and it on them. They
-    alternate from two starts: the source's mix, and the target left where it was.
+    If some mix explains the target where it is, it stays there. Otherwise the shares
+    that best match the kernel means depend on the placement, and it on them, so they
+    alternate, from two starts: the target centred, and the target where it was.
     """
     averages = _class_averages(codes)
     means, squares = averages.T @ source, averages.T @ source**2
@@ -52,8 +56,8 @@ def place_target(
         target[judged[1]],
         _class_averages(codes[judged[0]]),
     )
-    # The class means span the directions in which another mix shows.
-    basis = np.linalg.qr(means.T)[0]
+    top = randomized_svd(np.vstack([source, target]), _DIRECTIONS, n_iter=2, random_state=0)[2]
+    basis = np.linalg.qr(np.vstack([means, displacement, top]).T)[0]
     known = source @ basis
     bandwidth = median_bandwidth(known) / 2
     gram = members.T @ similarities(known, known, bandwidth) @ members
@@ -62,9 +66,7 @@ def place_target(
     def placed(shares: Array) -> Placement:
         offset = shares @ means
         wanted = np.bincount(groups, np.maximum(shares @ squares - offset**2, 0))
-        return Placement(
-            shares, np.sqrt(wanted / np.where(spread > 0, spread, np.inf))[groups], offset
-        )
+        return Placement(np.sqrt(wanted / np.where(spread > 0, spread, np.inf))[groups], offset)
 
     def matched(placement: Placement) -> tuple[float, Array]:
         """The squared discrepancy under the best shares, and those."""
@@ -74,10 +76,13 @@ def place_target(
         own = similarities(rows, rows, bandwidth).mean()
         return shares @ gram @ shares - 2 * shares @ linear + own, shares
 
-    best = placed(own_shares)
-    lowest, first = matched(best)
-    lowest *= _EVIDENCE
-    for shares in first, matched(Placement(own_shares, np.ones(len(groups)), displacement))[1]:
+    unmoved, best = Placement(np.ones(len(groups)), displacement), placed(own_shares)
+    (as_given, mix), (centred, first) = matched(unmoved), matched(best)
+    noise = (1 - mix @ gram @ mix) * (1 / len(target) + np.sum((members @ mix) ** 2))
+    if as_given <= min(centred, _CHANCE * noise):
+        return unmoved
+    lowest = _EVIDENCE * centred
+    for shares in (first, mix):
         for _ in range(_STEPS):
             discrepancy, shares = matched(placement := placed(shares))
             if discrepancy < lowest:
