@@ -1,4 +1,4 @@
-"""Which views does MVML use together? A strong sparse penalty all but drops a view of pure noise."""
+"""Which views does MVML use together? A strong sparse penalty all but drops a view of noise."""
 
 import matplotlib.pyplot as plt
 import numpy as np
