@@ -104,6 +104,7 @@ class AdaptedClassifier(Adapted, DomainClassifier):
 
     Examples
     --------
+    >>> import numpy as np
     >>> X, X_new = np.random.default_rng(0).normal(size=(2, 200, 3)) * [5, 1, 1]
     >>> model = AdaptedClassifier(SubspaceAlignment(2)).fit(X, X[:, 0] > 0, X_target=X_new + 20)
     >>> model.score(X_new + 20, X_new[:, 0] > 0) > 0.9
@@ -162,6 +163,7 @@ class AdaptedRegressor(Adapted, ViewsRegressor):
 
     Examples
     --------
+    >>> import numpy as np
     >>> X, X_new = np.random.default_rng(0).normal(size=(2, 200, 3)) * [5, 1, 1]
     >>> model = AdaptedRegressor().fit(X, X[:, 0], X_target=X_new + 20)
     >>> model.score(X_new + 20, X_new[:, 0]) > 0.9

@@ -69,7 +69,9 @@ class Columns:
             name: _singular_directions(stacked(source.select(name), target)[name], rng)
             for name in wide
         }
-        widths = [reductions.get(name, source[name]).shape[1] for name in source.names]
+        widths = [
+            (reductions[name] if name in wide else source[name]).shape[1] for name in source.names
+        ]
         columns = cls(sparse, reductions, {}, {}, {}, np.array(widths), shared)
         for domain, views in zip(DOMAINS, (source, target), strict=True):
             if len(views) > columns.most_rows:

@@ -46,17 +46,17 @@ def domain_bases(source: Array, target: Array, n_components: int | str) -> tuple
         )
     if n_components == "auto" and rank > _FEWEST:
         joint = principal_directions(np.vstack([source, target]), rank)
-        apart = (d for d in range(_FEWEST, rank) if disagreement(*bases, joint, d) >= _DISAGREEMENT)
+        apart = (d for d in range(_FEWEST, rank) if disagreement(bases, joint, d) >= _DISAGREEMENT)
         rank = next(apart, rank)
     return bases[0][:, :rank], bases[1][:, :rank]
 
 
-def disagreement(source: Array, target: Array, joint: Array, rank: int) -> float:
+def disagreement(bases: list[Array], joint: Array, rank: int) -> float:
     """The mean sine of the widest angle between each domain's subspace and that of both.
 
     This is the subspace disagreement measure of Gong, Shi, Sha and Grauman (2012).
     """
-    cosines = [svdvals(basis[:, :rank].T @ joint[:, :rank]).min() for basis in (source, target)]
+    cosines = [svdvals(basis[:, :rank].T @ joint[:, :rank]).min() for basis in bases]
     return float(np.sqrt(np.maximum(1 - np.square(cosines), 0)).mean())
 
 
@@ -87,7 +87,7 @@ def joint_subspaces(rows: Array, n_source: int, rank: int) -> list[Array]:
     if span.shape[1] == 0:
         raise ValueError("All samples are the same, so there is nothing to learn from.")
     reduced, most = centred @ span, -(-5 * rank // 3)
-    flow = flow_kernel_root(*np.split(reduced, [n_source]), -(-2 * rank // 3))
+    flow = flow_kernel_root(reduced[:n_source], reduced[n_source:], -(-2 * rank // 3))
     return [span @ flow, span[:, :rank], span[:, :most] / np.sqrt(reduced[:, :most].std(axis=0))]
 
 

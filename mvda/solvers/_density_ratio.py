@@ -95,10 +95,8 @@ def ulsif(source: Array, target: Array, bandwidths: Array, ridge: float | None) 
     Leave-one-out chooses the bandwidth and, unless it is given, the ridge.
     """
     ridges = _RIDGES if ridge is None else np.array([ridge])
-    errors = [
-        list(left_out_errors(*(bumps(x[:_ROWS_TO_CHOOSE], s) for x in (source, target)), ridges))
-        for s in bandwidths
-    ]
+    few = source[:_ROWS_TO_CHOOSE], target[:_ROWS_TO_CHOOSE]
+    errors = [list(left_out_errors(bumps(few[0], s), bumps(few[1], s), ridges)) for s in bandwidths]
     row, column = np.unravel_index(np.argmin(errors), np.shape(errors))
     bandwidth, ridge = float(bandwidths[row]), float(ridges[column])
     source, target = bumps(source, bandwidth), bumps(target, bandwidth)
