@@ -21,9 +21,18 @@ def top_eigenpairs(
         values, vectors = eigh(span.T @ matrix @ span, driver="evd")
         vectors = span @ vectors
     else:
-        values, vectors = np.linalg.eigh(matrix)
+        values, vectors = _exact_eigenpairs(matrix, rank)
     kept = np.flatnonzero(values > floor * values.max(initial=0))[::-1][:rank]
     return values[kept], vectors[:, kept]
+
+
+def _exact_eigenpairs(matrix: Array, rank: int | None) -> tuple[Array, Array]:
+    """All pairs, or only the top `rank` if they are few, which takes half the time."""
+    if rank is not None and 6 * rank <= len(matrix):
+        values, vectors = eigh(matrix, subset_by_index=[len(matrix) - rank, len(matrix) - 1])
+        if len(values) == rank:  # LAPACK can return fewer from a cluster of equal values
+            return values, vectors
+    return np.linalg.eigh(matrix)
 
 
 def whitener(gram: Array) -> Array:
