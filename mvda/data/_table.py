@@ -91,7 +91,7 @@ class Table:
 
     def keep(self, wanted: Array) -> Self:
         """Blank the rows that are not `wanted`."""
-        if not (self.observed & ~wanted).any():
+        if (wanted if self.observed is None else wanted | ~self.observed).all():
             return self
         rows = np.flatnonzero(wanted)
         return self.take(rows).spread(rows, len(wanted))

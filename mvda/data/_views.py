@@ -68,9 +68,9 @@ class Views:
         self._ids = (
             pd.RangeIndex(next(iter(tables.values())).values.shape[0]) if ids is None else ids
         )
+        if observed is not None:  # first, since a row marked as missing may hold anything
+            tables = self._with(tables)._masked(observed)._tables
         self._tables = {name: scanned(name, table, self._ids) for name, table in tables.items()}
-        if observed is not None:
-            self._tables = self._masked(observed)._tables
         self._refuse_empty_samples()
 
     @classmethod

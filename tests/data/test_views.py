@@ -84,6 +84,11 @@ def test_repeated_sparse_cells_are_added_in_a_copy():
     assert Views([given])["view0"].data.tolist() == [3] and given.nnz == 2
 
 
+def test_a_row_marked_as_missing_may_hold_anything():
+    tables = {"s": csr_array([[NAN], [1]]), "d": [[1], [np.inf]]}
+    assert Views(tables, observed=np.eye(2)[::-1]).observed.tolist() == [[0, 1], [1, 0]]
+
+
 def test_observed_is_matched_by_name_and_id():
     mask = pd.DataFrame({"b": [True, False], "a": [True, True]}, index=["y", "x"])
     X = Views({"a": frame("xy"), "b": frame("xy")}, observed=mask)
