@@ -81,6 +81,10 @@ def _compare_by_column(X: Matrix, Z: Matrix, metric: str, out: Array) -> None:
         return
     add = _loops.add_manhattan if metric == "manhattan" else _loops.add_chi_squared
     out[:] = 0
+    if issparse(X):  # where every z is zero, (x - z)² / (x + z) is just x
+        used = abs(Z).sum(axis=0) > 0
+        out += (X @ ~used)[:, None]
+        X, Z = X[:, used], Z[:, used]
     for columns in row_blocks(X.shape[1], block_rows(X.dtype.itemsize * sum(out.shape))):
         add(*(np.ascontiguousarray(dense(side[:, columns])) for side in (X, Z)), out)
 

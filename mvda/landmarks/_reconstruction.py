@@ -7,7 +7,7 @@ of z, however many views and features there are.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Self
 
 import numpy as np
@@ -118,8 +118,12 @@ class Reconstruction:
         )
         weights *= features + self.offset.astype(features.dtype)
         factors = weights @ self.basis.astype(features.dtype, copy=False)
-        for pattern, rows in patterns(observed):
-            factors[rows] = posterior_mean(np.tensordot(pattern, self.grams, 1), factors[rows])
+        found = patterns(observed)
+        # Several patterns at a time, or reading the Gram matrices would cost more than solving.
+        while batch := list(islice(found, 16)):
+            grams = np.tensordot([pattern for pattern, _ in batch], self.grams, 1)
+            for gram, (_, rows) in zip(grams, batch, strict=True):
+                factors[rows] = posterior_mean(gram, factors[rows])
         return factors
 
     def fill(self, features: Array, observed: Array) -> None:

@@ -21,7 +21,7 @@ KERNELS = {
 }
 RNG = np.random.default_rng(0)
 X = RNG.random((600, 7)) * (RNG.random((600, 7)) > 0.4)
-X[0] = 0
+X[0] = X[:9, 3] = 0
 
 
 def kernel(name, X, Z, bandwidth=2):
