@@ -1,5 +1,6 @@
 """The three reports."""
 
+import warnings
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier
+from sklearn.exceptions import FitFailedWarning
 from sklearn.metrics import get_scorer
 from sklearn.utils import check_random_state
 
@@ -104,7 +106,8 @@ def view_importance(
     asks "need I pay for this assay?". Views that repeat each other all have a small loss.
 
     A sample that has no other view cannot be predicted at all. It is left out on both sides of
-    that view's comparison, and counted in `n_stranded`.
+    that view's comparison, and counted in `n_stranded`. A refit that the estimator refuses gives
+    NaN and a warning.
 
     Parameters
     ----------
@@ -147,9 +150,8 @@ def view_importance(
             full = whole if count == len(tested) else Outcome(kept, scoring)
             hidden = folds.views._masked({name: np.zeros(len(observed), bool)})
             losses["hidden"] = full.loss_to(Outcome(kept, scoring, [hidden]), confidence, seed)
-            if "refitted" in ways:
-                refitted = Outcome(kept.refitted_without(name), scoring)
-                losses["refitted"] = full.loss_to(refitted, confidence, seed)
+            if "refitted" in ways and (refitted := _refitted(kept, name)):
+                losses["refitted"] = full.loss_to(Outcome(refitted, scoring), confidence, seed)
         row: dict[str, Any] = {"view": name}
         for way, (loss, low, high) in losses.items():
             row |= {way: loss, f"{way}_low": low, f"{way}_high": high}
@@ -215,6 +217,17 @@ def score_by_missing_rate(
         missing = np.mean([~views.observed[folds.rows] for views in versions])
         rows.append({"rate": float(rate), "missing": missing, **summary})
     return _table(rows, "rate", scoring, whole)
+
+
+def _refitted(folds: Folds, name: str) -> Folds | None:
+    """None if the estimator refuses what is left, as `SVM2K` does a single view."""
+    try:
+        return folds.refitted_without(name)
+    except ValueError as error:
+        warnings.warn(
+            f"Cannot refit without view {name!r}: {error}", FitFailedWarning, stacklevel=3
+        )
+        return None
 
 
 def _checked(estimator: Any, scoring: Any, confidence: float) -> Any:

@@ -51,17 +51,17 @@ class Replay:
             raise AttributeError(f"A scorer may only ask for predictions here, not for {method}.")
         getattr(self._model, method)
 
-        def respond(X: Entries, **options: Any) -> Array:
-            if (key := f"{method} {options}") not in self._outputs:
-                outputs = [self._output(*part, method, options) for part in self._parts]
-                self._outputs[key] = np.concatenate(outputs)
-            return self._outputs[key][X.positions]
+        def respond(X: Entries) -> Array:
+            if method not in self._outputs:
+                outputs = [self._output(*part, method) for part in self._parts]
+                self._outputs[method] = np.concatenate(outputs)
+            return self._outputs[method][X.positions]
 
         respond.__name__ = method
         return respond
 
-    def _output(self, model: Any, views: Views, method: str, options: dict[str, Any]) -> Array:
-        output = np.asarray(getattr(model, method)(views, **options))
+    def _output(self, model: Any, views: Views, method: str) -> Array:
+        output = np.asarray(getattr(model, method)(views))
         if method == "predict" or len(model.classes_) == len(self.classes_):
             return output
         known = np.isin(self.classes_, model.classes_)

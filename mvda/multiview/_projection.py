@@ -1,5 +1,6 @@
 """The transformer from views to landmark features."""
 
+import warnings
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -262,10 +263,16 @@ class LandmarkProjection(TransformerMixin, ViewsEstimator):
         if self.reconstruction != "published":
             return None
         complete = views.observed.all(axis=1)
-        if not complete.any():
+        if (count := int(complete.sum())) == 0:
             raise ValueError(
                 "reconstruction='published' needs samples that have every view, and found none. "
                 "Use reconstruction='covariance'."
+            )
+        if count < min(self.n_landmarks, len(views) / 10):
+            warnings.warn(
+                f"Only {count} samples have every view, and reconstruction='published' can have "
+                "no other landmarks. Use reconstruction='covariance'.",
+                stacklevel=2,
             )
         return complete
 

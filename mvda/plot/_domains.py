@@ -124,7 +124,7 @@ def shift_report(report: Any, *, ax: Any = None) -> Any:
 
 def _verdict(row: pd.Series) -> str:
     lines = [str(row["status"]).upper()]
-    for measure, form in (("agreement", ".2f"), ("missing", ".0%")):
+    for measure, form in (("agreement", "z.2f"), ("missing", ".0%")):
         before, now = row[f"{measure}_in_training"], row[measure]
         if pd.notna(before) and pd.notna(now) and (before or now):
             lines.append(f"{measure} {before:{form}} → {now:{form}}")

@@ -123,7 +123,7 @@ def view_interactions(model: Any, *, ax: Any = None) -> Any:
     strengths, names = np.asarray(model.view_interactions_), model.view_names_
     side = min(3 + 0.4 * len(names), 12)
     ax = axes(ax, side + 1, side)
-    image = ax.imshow(strengths, "Blues", vmin=0, vmax=strengths.max() or 1)
+    image = ax.imshow(strengths, "Blues", aspect="auto", vmin=0, vmax=strengths.max() or 1)
     ax.figure.colorbar(image, ax=ax, label="strength of the link")
     name_rows(ax, names)
     labels = [literal(name) for name in names]

@@ -6,14 +6,14 @@ from scipy.stats import binomtest
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.decomposition import PCA
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, make_scorer, r2_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from mvda import MVLSVM, LandmarkProjection, PerView, Views
+from mvda import MVLSVM, SVM2K, LandmarkProjection, PerView, Views
 from mvda.datasets import make_views
 from mvda.inspection import score_by_missing_rate, score_by_pattern, view_importance
 from mvda.inspection._scores import bootstrap, wilson
@@ -122,6 +122,12 @@ def test_a_lone_view_has_no_importance_and_a_fitted_model_is_not_refitted():
     assert lone[["hidden", "refitted"]].isna().all() and lone["n_stranded"] == len(Y)
     assert "refitted" not in view_importance(clone(SVM).fit(X, Y), X, Y)
     assert "refitted" not in view_importance(SVM, X, Y, cv=2, refit=False)
+
+
+def test_a_refused_refit_is_nan_and_a_warning():
+    with pytest.warns(FitFailedWarning, match="without view 'view.': SVM2K needs"):
+        table = view_importance(SVM2K(), FULL[:20], Y[:20], cv=2)
+    assert table["refitted"].isna().all() and table["hidden"].notna().all()
 
 
 def test_refitting_forgets_the_parameters_of_the_dropped_view():

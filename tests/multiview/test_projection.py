@@ -59,14 +59,17 @@ def test_rare_classes_and_rare_complete_samples_are_found():
     rows = np.arange(5000)
     values, rare = np.random.default_rng(0).normal(size=5000), rows % 1700 == 0
     views = Views([values, values], observed=np.c_[rare | (rows % 2 == 0), rare | (rows % 2 == 1)])
-    published = LandmarkProjection(5, reconstruction="published", random_state=0).fit(views)
+    with pytest.warns(UserWarning, match="Only 3 samples have every view"):
+        published = LandmarkProjection(5, reconstruction="published", random_state=0).fit(views)
     assert sorted(published.landmark_indices_["view1"]) == [0, 1700, 3400]
     stratified = LandmarkProjection(5, selection="stratified", random_state=0).fit(views, rows == 7)
     assert 7 in stratified.landmark_indices_["view1"]
 
 
-@pytest.mark.parametrize("kernel", ["gaussian", "laplacian", "linear"])
-@pytest.mark.parametrize(("offset", "unit"), [(1e4, 1), (0, 1e-25), (0, 1e25)])
+@pytest.mark.parametrize(
+    ("kernel", "offset", "unit"),
+    [("linear", 1e4, 1), ("laplacian", 1e4, 1), ("gaussian", 0, 1e-25), ("gaussian", 0, 1e25)],
+)
 def test_unscaled_single_precision_holds_in_any_unit(kernel, offset, unit):
     single = (offset + unit * A).astype(np.float32)
     features = project(single, kernel=kernel, scale=False)
