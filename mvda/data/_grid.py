@@ -206,7 +206,7 @@ def _looks_like_data(corner: str | None, names: list[str], options: Options) -> 
     numbers = [as_number(name) for name in names if is_number(name)]
     if len(numbers) + sum(name in options.gaps for name in names) < max(len(names) - 1, 1):
         return False
-    run = numbers[:-1] if len(numbers) > 8 else numbers  # a last column may hold the labels
+    run = numbers[:-1] if len(numbers) > 4 else numbers  # a last column may hold the labels
     if len(run) > 2 and run == list(range(len(run))):
         return False
     ordered = run in (sorted(set(run)), sorted(set(run), reverse=True))

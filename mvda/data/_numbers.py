@@ -28,7 +28,7 @@ class NumberReader:
     """Converts the rows of one file, and sees that they agree on the decimal mark."""
 
     def __init__(self, options: Options, sep: str) -> None:
-        self._gaps = options.gaps.union(GAPS)
+        self._gaps = dict.fromkeys(options.gaps.union(GAPS), "nan")
         self._gap_codes = [as_number(gap) for gap in self._gaps if is_number(gap)]
         self._declared = options.decimal
         #: Files with semicolons come from countries where a point may group thousands.
@@ -39,13 +39,13 @@ class NumberReader:
         """One row. `place` describes where the cell at a position is in the file."""
         joined = "".join(cells)
         try:
-            plain = "," not in joined and "_" not in joined
-            values = np.fromiter(map(float if plain else as_number, cells), float, len(cells))
+            read = as_number if "," in joined or "_" in joined else float
+            values = np.array([*map(read, map(self._gaps.get, cells, cells))])
         except ValueError:
             values = np.array([self._number(cell, place, i) for i, cell in enumerate(cells)])
         if self._gap_codes:
             values[np.isin(values, self._gap_codes)] = np.nan
-        if np.isinf(values).any():
+        if np.count_nonzero(np.isinf(values)):
             i = int(np.isinf(values).argmax())
             raise FileProblem(f"{cells[i]!r} in {place(i)} is infinite. Leave the cell empty.")
         for mark in _MARKS:

@@ -265,6 +265,14 @@ def test_a_mistake_is_one_line_and_writes_nothing(line, message, run, svm):
     assert {file: file.read_bytes() for file in Path().iterdir()} == before
 
 
+def test_a_closed_pipe_is_quiet(run, svm):
+    mvda.save(svm, "m.mvda")
+    line = [sys.executable, "-m", "mvda", *"predict m.mvda rna.csv protein.tsv -q".split()]
+    with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
 def test_a_wrong_argument_is_one_line(run):
     assert re.fullmatch("mvda: error: .*required.*'mvda fit --help'.\n", run("fit", status=2).err)
 

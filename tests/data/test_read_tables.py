@@ -335,6 +335,6 @@ def test_public_tables(data_dir):
     np.testing.assert_array_equal(read_labels(file, 0, ids=False, header=False), expected[:, 0])
     file = data_dir / "multiple_features/mfeat-mor.csv"
     expected = np.loadtxt(file, delimiter=",", skiprows=1)
-    np.testing.assert_array_equal(frame(file, ids=False, header=True, drop=-1), expected[:, :-1])
+    np.testing.assert_array_equal(frame(file, ids=False, drop=-1), expected[:, :-1])
     assert frame(data_dir / "nutrimouse/gene.csv", ids=False).shape == (40, 120)
     assert read_labels(data_dir / "nutrimouse/diet.csv", ids=False).nunique() == 5
