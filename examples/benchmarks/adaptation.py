@@ -132,7 +132,6 @@ def all_methods(pairs):
             "skada CORAL": theirs(skada.CORALAdapter()),
             "skada TCA": theirs(skada.TransferComponentAnalysisAdapter(n_components=20)),
             "skada optimal transport": theirs(skada.OTMappingAdapter()),
-            "skada linear transport": theirs(skada.LinearOTMappingAdapter()),
         }
     rows = []
     for name, adapt in methods.items():

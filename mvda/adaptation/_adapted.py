@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 from mvda._types import Array, PerSample, ViewsLike, ViewSpec
 from mvda.adaptation._base import DomainClassifier, DomainEstimator, FeatureAdapter, unwrapped
 from mvda.adaptation._delegation import estimator_input, weight_argument
-from mvda.adaptation._subspace import SubspaceAlignment
+from mvda.adaptation._subspace import GeodesicFlowKernel
 from mvda.adaptation._weights import Weighter
 from mvda.data._labels import numeric_targets, sample_weights
 from mvda.multiview._base import ViewsRegressor
@@ -38,11 +38,11 @@ class Adapted(DomainEstimator):
         raise NotImplementedError
 
     def _fit(self, X: ViewsLike, y: Array, weights: Array | None, X_target: ViewsLike) -> Self:
-        adapter = SubspaceAlignment() if self.adapter is None else clone(self.adapter)
+        adapter = GeodesicFlowKernel() if self.adapter is None else clone(self.adapter)
         estimator, weighs = clone(self._estimator()), isinstance(adapter, Weighter)
         if not isinstance(adapter, FeatureAdapter | Weighter):
             raise ValueError(
-                f"adapter must be one of mvda.adaptation's, such as SubspaceAlignment(), not "
+                f"adapter must be one of mvda.adaptation's, such as GeodesicFlowKernel(), not "
                 f"{adapter!r}. Other transformers go in preprocessor=."
             )
         argument = weight_argument(estimator) if weighs or weights is not None else ""
@@ -86,7 +86,7 @@ class AdaptedClassifier(Adapted, DomainClassifier):
 
     Parameters
     ----------
-    adapter : estimator of `mvda.adaptation`, default=SubspaceAlignment()
+    adapter : estimator of `mvda.adaptation`, default=GeodesicFlowKernel()
         One that makes features, or one that makes sample weights.
     estimator : classifier, default=LogisticRegression(max_iter=1000)
         Under an adapter that makes weights it must take `sample_weight`.
@@ -106,7 +106,7 @@ class AdaptedClassifier(Adapted, DomainClassifier):
     --------
     >>> import numpy as np
     >>> X, X_new = np.random.default_rng(0).normal(size=(2, 200, 3)) * [5, 1, 1]
-    >>> model = AdaptedClassifier(SubspaceAlignment(2)).fit(X, X[:, 0] > 0, X_target=X_new + 20)
+    >>> model = AdaptedClassifier(GeodesicFlowKernel(2)).fit(X, X[:, 0] > 0, X_target=X_new + 20)
     >>> model.score(X_new + 20, X_new[:, 0] > 0) > 0.9
     True
     """
@@ -151,7 +151,7 @@ class AdaptedRegressor(Adapted, ViewsRegressor):
 
     Parameters
     ----------
-    adapter : estimator of `mvda.adaptation`, default=SubspaceAlignment()
+    adapter : estimator of `mvda.adaptation`, default=GeodesicFlowKernel()
     estimator : regressor, default=Ridge()
     preprocessor, views
         As in `AdaptedClassifier`.

@@ -181,7 +181,7 @@ class JointAlignmentClassifier(DomainClassifier):
                 _graph.purity(columns.scaled(s).rows(source[few], "source"), codes[few])
                 for s in (False, True)
             )
-            scale = standard > plain + 0.02
+            scale = standard > plain + min(0.02, (1 - plain) / 10)
         columns = columns.scaled(bool(scale))
         own, other = columns.scalings["source"], columns.scalings["target"]
         columns.scalings["target"] = other = replace(other, factor=own.factor)

@@ -41,8 +41,8 @@ class Weighter(DomainEstimator):
         ratios = self._ratios(rows, aim)[np.argsort(order)]
         # Without a target the ratio is known, and an estimate would only add noise.
         ratios = np.ones(len(rows)) if X_target is None else ratios
-        weights = capped(np.maximum(ratios, 1e-100), self.max_weight)
-        self.columns_, self.weights_ = columns, np.where(ratios > 0, weights, 0)
+        weights = capped(np.maximum(ratios / (ratios.max() or 1), 1e-12), self.max_weight)
+        self.columns_, self.weights_ = columns, weights
         self.effective_sample_size_ = float(weights.sum() ** 2 / (weights @ weights))
         self._warn_if_unreliable(share_out_of_reach(rows, aim))
         return self

@@ -49,6 +49,14 @@ def test_views_with_holes(method, view_domains):
     assert weights[y[::2] == 0].mean() < weights[y[::2] != 0].mean() / 2
 
 
+@each
+@pytest.mark.filterwarnings("ignore")
+def test_the_mean_stays_one_when_few_rows_have_any_weight(method):
+    fitted = method(max_weight=2, bandwidth=1e-3, random_state=0).fit(X, X_target=X_TARGET / 1e3)
+    assert fitted.weights_.mean() == pytest.approx(1)
+    assert fitted.weights_.max() <= 2
+
+
 def test_a_collapse_is_warned_of():
     with pytest.warns(UserWarning, match="effective sample size"):
         da.KLIEP(random_state=0).fit(X, X_target=X_TARGET / 50)

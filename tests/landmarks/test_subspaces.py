@@ -25,7 +25,7 @@ def centred(seed, shape):
     return rows - rows.mean(axis=0)
 
 
-@pytest.mark.parametrize("shape", [(40, 8), (8, 40)])
+@pytest.mark.parametrize("shape", [(40, 8), (8, 40), (40, 30)])
 def test_principal_directions_are_those_of_pca(shape):
     X = centred(0, shape)
     assert_allclose(principal_directions(X, 4), PCA(4).fit(X).components_.T, atol=1e-9)
