@@ -12,13 +12,13 @@ def joint(**parameters):
     return da.JointAlignmentClassifier(n_landmarks=60, random_state=0, **parameters)
 
 
-@pytest.mark.parametrize("offset", [0, 7])
-def test_absent_classes_are_not_forced_on_the_target(offset):
+@pytest.mark.parametrize("offset, present", [(0, 2), (7, 3)])
+def test_absent_classes_are_not_forced_on_the_target(offset, present):
     X, y = make_blobs(300, centers=[[0, 0], [7, 0], [0, 9], [12, 12]], random_state=1)
-    target = 150 + np.flatnonzero(y[150:] < 2)
+    target = 150 + np.flatnonzero(y[150:] < present)
     model = joint().fit(X[:150], y[:150], X[target] + offset)
     assert model.score(X[target] + offset, y[target]) > 0.95
-    assert model.target_shares_[2:].sum() < 0.05
+    assert model.target_shares_[present:].sum() < 0.05
 
 
 def test_another_class_mix_alone_does_not_move_the_target():
