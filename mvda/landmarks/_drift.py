@@ -41,7 +41,7 @@ class ColumnComparison:
         spread = Moments.of(np.abs(old - self.moments.mean)).mean
         unit = 2.5 * np.maximum(spread, 1e-6 * np.abs(self.moments.mean) + 1e-30)
         squashed = (np.tanh((x - self.moments.mean) / unit) for x in (old, new))
-        self.old_scores, self.new_scores = (np.hstack([x, x**2]) for x in squashed)
+        self.old_scores, self.new_scores = (_scores(x) for x in squashed)
 
     def closest_mix(self, n_strata: int) -> Array:
         """The class mix that best explains the new rows' columns."""
@@ -58,7 +58,10 @@ class ColumnComparison:
         return mix / mix.sum()
 
     def p_values(self, mix: Array, rows: Array | slice, redundancy: float) -> Array:
-        """For each column, against training rows in that mix. `redundancy` rows count as one."""
+        """Against training rows in that mix, with `redundancy` rows counting as one.
+
+        There is one for each column, and a last one for a slight move of all columns together.
+        """
         weights = mix_weights(self.strata, self.weights, mix)
         old, new = Moments.of(self.old_scores, weights), Moments.of(self.new_scores[rows])
         n_old = np.maximum(effective_size(weights) * old.count / weights.sum() / redundancy, 1)
@@ -88,10 +91,18 @@ class ColumnComparison:
         return np.sqrt(np.mean((new - old) ** 2, axis=0)) * self.moments.inverse_std
 
 
+def _scores(squashed: Array) -> Array:
+    """The values and their squares, each followed by their mean in the row."""
+    parts = [(x, Moments.of(x.T).mean) for x in (squashed, squashed**2)]
+    return np.column_stack([*parts[0], *parts[1]])
+
+
 def _quantiles(X: Array, weights: Array | None) -> Array:
     known = ~np.isnan(X).all(axis=0)
     quantiles = np.full((len(_LEVELS), X.shape[1]), np.nan)
     quantile = np.nanquantile if np.isnan(X).any() else np.quantile
+    if weights is not None:  # nanquantile needs a weight for each cell
+        weights = np.broadcast_to(weights[:, None], (len(X), known.sum()))
     quantiles[:, known] = quantile(
         X[:, known], _LEVELS, axis=0, weights=weights, method="inverted_cdf"
     )

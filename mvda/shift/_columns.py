@@ -63,14 +63,16 @@ class ViewCheck:
         moves = self._widened(self.comparison.moves(*quantiles), np.nan)
         if not self._significant(p_values):
             return Drift(moves, np.zeros(self.width, bool), None)
-        moved = moved_columns(p_values)
+        moved = moved_columns(p_values[:-1])
+        if not self._significant(np.append(p_values[:-1], 1)):  # only all of them together
+            moved[:] = True
         fix = match_quantiles(*quantiles, moved, keep_zero=self.sparse)
         rest = float(np.median(fix.gain))
         correction = Correction(self._widened(fix.gain, rest), self._widened(fix.offset, 0.0))
         return Drift(moves, self._widened(moved, False), correction)
 
     def _significant(self, p_values: Array) -> bool:
-        return bool(p_values.min() * len(p_values) < self.alpha)
+        return bool(min(p_values[:-1].min() * len(self.columns), p_values[-1]) < self.alpha / 2)
 
     def _widened(self, values: Array, rest: float) -> Array:
         wide = np.full(self.width, rest)

@@ -114,7 +114,9 @@ class Examination:
                 * (self.observed & trusted).any(axis=1)[:, None]
             )
         estimate = estimate_mix(fused, self.usual, len(self.strata), self.redundancy)
-        return estimate.posterior, estimate.mix, estimate.p_value < _ALPHA
+        changed = estimate.p_value < _ALPHA
+        prior = estimate.mix if changed else self.usual
+        return np.exp(log_softmax(fused + np.log(prior + 1e-300))), estimate.mix, changed
 
     def _judge_views(self, raw: Array, posterior: Array) -> tuple[Diagnosis, Array]:
         """The state of the views under these class probabilities, and the evidence once mended."""
@@ -140,7 +142,10 @@ class Examination:
         }
         if kept.keys() != fixes.keys():
             evidence = self._mended(raw, kept)
-        now, usual = (test.pooled(x.concordance, ~broken) for x in (before, expected))
+        sent, mended, usual = (
+            test.pooled(x.concordance, ~broken) for x in (before, after, expected)
+        )
+        now = np.where(self._mask(list(fixes)), sent, mended)  # a stable view is not blamed
         return Diagnosis(
             self.judged, broken, disputed & ~broken, now, usual, drifts, kept
         ), evidence

@@ -125,7 +125,7 @@ def adapt(model: Model, X: ViewsLike) -> Model:
     adapted: Any = deepcopy(model)
     for name, fix in found.corrections.items():
         earlier = adapted.corrections_.get(name)
-        adapted.corrections_[name] = fix if earlier is None else fix.then(earlier)
+        adapted.corrections_[name] = fix if earlier is None else earlier.then(fix)
         count = _counted(found.drifts[name].moved.sum(), "column")
         adapted.adaptation_.append(f"Undid the gain and offset of {count} of view {name!r}.")
     for name, judged, broken in zip(

@@ -18,6 +18,8 @@ _COVARIANCE_PSEUDO_ROWS = 10
 #: No model may rule a class out: each keeps this share of its prior.
 _DOUBT = 0.002
 _LEAST_OUTPUT = 0.01
+#: In twice the log-likelihood: about the most that the best of many settings gains by luck.
+_CHANCE_GAIN = 8
 
 
 def log_softmax(scores: Array) -> Array:
@@ -81,14 +83,21 @@ def calibrate_classes(
             crossed[~rest] = own[~rest] @ slopes + offsets
     parts = np.stack([crossed, 5 * own, _logs(own, shares[seen])], axis=-1)
     blend = _blend(parts, labels, weights, np.log(shares[seen]))
+    gains = log_softmax(parts @ blend + np.log(shares[seen])) - np.log(shares[seen])
+    gain = float(np.average((gains * labels).sum(axis=1), weights=weights))
+    blend *= _credibility(gain, groups)
     slopes, offsets = _discriminant(own, labels, weights)
     matrix[np.ix_(seen, seen)] = blend[0] * slopes + 5 * blend[1] * np.eye(seen.sum())
     bias[seen] = blend[0] * offsets
     scores = np.zeros_like(outputs)
     scores[:, seen] = parts @ blend
-    gains = log_softmax(scores[:, seen] + np.log(shares[seen])) - np.log(shares[seen])
-    gain = float(np.average((gains * labels).sum(axis=1), weights=weights))
     return Calibration(matrix, bias, shares, float(blend[2])), _log_ratios(scores, shares), gain
+
+
+def _credibility(gain: float, groups: Array) -> float:
+    """Near 0 for a gain in log-likelihood that tuning finds in pure noise, and near 1 above."""
+    statistic = 2 * max(gain, 1e-3 / len(groups)) * len(np.unique(groups))
+    return statistic**2 / (statistic**2 + _CHANCE_GAIN**2)
 
 
 def _discriminant(outputs: Array, Y: Array, weights: Array) -> tuple[Array, Array]:
@@ -133,7 +142,8 @@ def calibrate_numbers(
     cross, power, total = (weights @ x for x in (outputs * (Y - mean), outputs**2, (Y - mean) ** 2))
     slopes = np.clip(cross / np.maximum(power, 1e-300), 0, 2)
     explained = (2 * slopes * cross - slopes**2 * power) / np.maximum(total, 1e-300)
-    calibration = Calibration(slopes, explained * mean, None)
+    gain = -0.5 * np.log(np.maximum(1 - explained, 1e-12)).sum()
+    calibration = Calibration(slopes * _credibility(gain, groups), explained * mean, None)
     return calibration, calibration.evidence(outputs), float(explained.mean())
 
 

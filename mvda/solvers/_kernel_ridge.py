@@ -1,9 +1,6 @@
 """Kernel ridge regression with an intercept, and what it predicts for rows it did not see.
 
-    minimise  Σ_i weights_i |y_i - f(x_i) - b|²  +  ridge |f|²
-
-Held-out outputs are given relative to the mean of the rows that remain. Otherwise a model that
-has learnt nothing would still betray each row's target, by how the mean moves without it.
+minimise  Σ_i weights_i |y_i - f(x_i) - b|²  +  ridge |f|²
 """
 
 from collections.abc import Iterator
@@ -25,7 +22,9 @@ class RidgeFit:
     coef: Array
     intercept: Array
     mean: Array
+    #: For each row, the prediction of a fit without it, and the mean without it; both minus `mean`.
     held_out: Array
+    mean_shift: Array
 
 
 def invert_cholesky(A: Array) -> Array:
@@ -67,7 +66,7 @@ def exact_ridge(gram: Array, Y: Array, weights: Array, groups: Array, ridge: flo
     coef = solved[:, :-1] - np.outer(ones, intercept)
 
     # coef = P Y for P = Wᵀ W - ones onesᵀ / Σ ones, and a group's residuals are P_gg⁻¹ coef_g.
-    held_out = np.zeros_like(centred)
+    held_out, mean_shift = np.zeros((2, *Y.shape))
     for rows in _groups_by_size(groups):
         if rows.shape[1] == len(Y):
             break
@@ -80,9 +79,9 @@ def exact_ridge(gram: Array, Y: Array, weights: Array, groups: Array, ridge: flo
             residuals = np.linalg.solve(columns @ columns.swapaxes(1, 2) - outer, coef[rows])
         own = weights[rows][..., None]
         rest = np.maximum(weights.sum() - own.sum(axis=1, keepdims=True), 1e-300)
-        rest_mean = -(own * centred[rows]).sum(axis=1, keepdims=True) / rest
-        held_out[rows] = centred[rows] - residuals - rest_mean
-    return RidgeFit(coef, intercept, mean, held_out)
+        mean_shift[rows] = -(own * centred[rows]).sum(axis=1, keepdims=True) / rest
+        held_out[rows] = centred[rows] - residuals
+    return RidgeFit(coef, intercept, mean, held_out, mean_shift)
 
 
 def _groups_by_size(groups: Array) -> Iterator[Array]:
@@ -104,18 +103,23 @@ def landmark_ridge(
     total = reduce(add, sums)
     W, x_mean, mean, coef = _solve(total, penalty)
     if len(sums) == 1:
-        centred, targets = X - x_mean, Y - mean
-        whitened = centred @ W.T
+        centred, targets = X - x_mean.astype(X.dtype), Y - mean
+        whitened = centred @ W.T.astype(X.dtype)
         leverage = weights * (1 / total.weight + np.einsum("ij,ij->i", whitened, whitened))
-        residuals = (targets - centred @ coef) / np.maximum(1 - leverage, 1e-9)[:, None]
-        rest = np.maximum(total.weight - weights, 1e-300)
-        held_out = targets * (1 + weights / rest)[:, None] - residuals
+        residuals = (targets - centred @ coef.astype(X.dtype)) / np.maximum(1 - leverage, 1e-9)[
+            :, None
+        ]
+        others = np.maximum(total.weight - weights, 1e-300)
+        held_out, mean_shift = targets - residuals, -targets * (weights / others)[:, None]
     else:
-        held_out = np.zeros_like(Y)
+        held_out, mean_shift = np.zeros((2, *Y.shape))
         for fold in np.unique(folds):
-            _, centre, _, without = _solve(reduce(add, sums[:fold] + sums[fold + 1 :]), penalty)
+            rest = reduce(add, sums[:fold] + sums[fold + 1 :])
+            _, centre, rest_mean, without = _solve(rest, penalty)
+            mean_shift[folds == fold] = rest_mean - mean if rest.weight else 0
             held_out[folds == fold] = (X[folds == fold] - centre) @ without
-    return RidgeFit(coef, -x_mean @ coef, mean, held_out)
+        held_out += mean_shift
+    return RidgeFit(coef, -x_mean @ coef, mean, held_out, mean_shift)
 
 
 def _solve(sums: RegressionSums, penalty: Array) -> tuple[Array, Array, Array, Array]:

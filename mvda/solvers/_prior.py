@@ -14,7 +14,6 @@ _PSEUDO_ROWS = 0.25
 @dataclass
 class MixEstimate:
     mix: Array
-    posterior: Array
     p_value: float
 
 
@@ -35,4 +34,4 @@ def estimate_mix(
     statistic = 2 * np.sum(np.log(ratios @ mix) - np.log(ratios @ prior))
     statistic /= redundancy * (1 + len(ratios) / n_training)
     p_value = float(chi2.sf(statistic, np.count_nonzero(prior) - 1))
-    return MixEstimate(mix, ratios * mix / (ratios @ mix)[:, None], p_value)
+    return MixEstimate(mix, p_value)

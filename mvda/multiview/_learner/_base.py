@@ -30,6 +30,8 @@ from mvda.solvers._fusion import fusion_weights
 
 #: Up to this many samples, all are landmarks. It is also the size of the calibration sample.
 _EXACT_UP_TO = 4000
+#: Beyond that, landmarks² × samples × views is kept near this, with 1,000 to 2,000 landmarks.
+_LANDMARK_BUDGET = 1.8e11
 _MAX_LANDMARKS = 10_000
 _MAX_LANDMARK_BYTES = 2**32
 _MAX_VIEWS = 500
@@ -79,7 +81,9 @@ class Learner(ViewsEstimator):
             sample,
             (plain, rooted),
             self.scale,
-            n_rows=500 if n_rows <= _EXACT_UP_TO else 1000,
+            n_rows=1000
+            if n_rows > _EXACT_UP_TO and len(views.names) <= 8 and width <= 5000
+            else 500,
             second=n_rows * len(views.names) <= 30_000 and n_landmarks * width <= _WIDE_CELLS / 4,
         )
         fitter = Fitter(training, sample, whole, n_landmarks, "Fitting" if self.verbose else None)
@@ -99,7 +103,7 @@ class Learner(ViewsEstimator):
                 "LandmarkRegressor."
             )
         if self.n_landmarks == "auto":
-            affordable = np.clip(np.sqrt(6e10 / n_rows / min(n_views, 3) * 3), 1000, 2000)
+            affordable = np.clip(np.sqrt(_LANDMARK_BUDGET / n_rows / max(n_views, 3)), 1000, 2000)
             wanted = n_rows if n_rows <= _EXACT_UP_TO else affordable
             count = int(min(wanted, max(1000, _WIDE_CELLS // max(width, 1))))
         else:

@@ -28,7 +28,7 @@ class LandmarkClassifier(ViewsClassifier, Learner):
     ----------
     n_landmarks : int or "auto", default="auto"
         Landmarks for each view. "auto" takes all samples up to 4,000, and beyond that 2,000,
-        falling to 1,000 from 60,000 samples on.
+        falling to 1,000 with more samples, views or columns.
     scale : "auto" or bool, default="auto"
         "auto" chooses for each view among standardising, a signed square root, rows of unit
         length and damping the strongest directions. True only standardises dense views.

@@ -9,6 +9,7 @@ import numpy as np
 
 from mvda._types import Array
 from mvda.data._passes import map_blocks, sum_blocks
+from mvda.data._table import float_type
 from mvda.data._views import Views
 from mvda.kernels._blocks import threaded
 from mvda.multiview._learner._experts import (
@@ -30,8 +31,8 @@ from mvda.solvers._ridge import RegressionSums
 _GROUP_FOLDS = 3
 #: The sums of one pass. Experts beyond that wait for the next one.
 _PASS_BYTES = 2**26
-#: Sums in single precision are noisy to about this share of their diagonal, over √blocks.
-_SUM_NOISE = 3e-5
+#: Sums are noisy to about this many machine epsilons of their diagonal, over √blocks.
+_SUM_NOISE = 250
 _FUSION_CELLS = 2**23
 
 
@@ -73,9 +74,9 @@ class Fitter:
         channels, kernels = self._share_landmarks(channel_plans, plans, chosen)
         evidence = np.zeros((len(self.sample.Y), len(plans), self.sample.Y.shape[1]))
 
-        def gram(m: int, rows: Array) -> Array:
+        def gram(m: int, rows: Array, dtype: type = np.float64) -> Array:
             views = self.sample.views.select(*names[m])[rows]
-            function = partial(_one_kernel, channels, kernels[m])
+            function = partial(_one_kernel, channels, kernels[m], dtype)
             return map_blocks(function, views, row_bytes=row_bytes(channels, 8))
 
         def finish(sums: dict[int, list[RegressionSums]], m: int) -> Expert:
@@ -83,19 +84,18 @@ class Fitter:
             if exact[m]:
                 fit = _solve_exact(partial(gram, m, members[m]), data, plans[m].ridge)
             else:
-                own = gram(m, members[m])
-                landmark_gram = own[: len(chosen[m])].copy()
+                landmark_gram, own = gram(m, chosen[m]), gram(m, members[m], centres[m].dtype.type)
                 own -= centres[m]
                 fit = _solve_sums(sums[m], landmark_gram, own, data, plans[m].ridge)
                 fit.intercept -= centres[m] @ fit.coef
-            calibration, evidence[members[m], m], strength = data.calibrate(fit.held_out)
+            calibration, evidence[members[m], m], strength = data.calibrate(fit)
             return Expert(kernels[m], fit.coef, fit.intercept, calibration, strength)
 
         summed = [m for m in range(len(plans)) if not exact[m]]
-        centres = {m: gram(m, chosen[m][:256]).mean(axis=0).astype(np.float32) for m in summed}
+        centres = {m: _centre(gram(m, chosen[m][:256]), plans[m].ridge) for m in summed}
         solved = [m for m in range(len(plans)) if exact[m]]
         experts = dict(zip(solved, threaded(partial(finish, {}), solved), strict=True))
-        for batch in self._batches(summed, kernels):
+        for batch in self._batches(sorted(summed, key=lambda m: centres[m].itemsize), kernels):
             sums = self._sums(channels, {m: (kernels[m], centres[m]) for m in batch})
             experts |= zip(batch, threaded(partial(finish, sums), batch), strict=True)
         ordered = [experts[m] for m in range(len(plans))]
@@ -164,8 +164,19 @@ class Fitter:
         )
 
 
-def _one_kernel(channels: list[Channel], kernel: JointKernel, views: Views) -> Array:
-    return next(similarities(channels, [kernel], views, np.float64))[1]
+def _one_kernel(channels: list[Channel], kernel: JointKernel, dtype: type, views: Views) -> Array:
+    return next(similarities(channels, [kernel], views, dtype))[1]
+
+
+def _centre(first_rows: Array, ridge: float) -> Array:
+    """The landmarks' mean similarities, in the precision that the sums need.
+
+    Single precision is twice as fast, but loses the weakest directions. They matter when the
+    kernel's spectrum falls fast and the targets have so little noise that the ridge is small.
+    """
+    spectrum = np.linalg.eigvalsh(first_rows[:, : len(first_rows)])
+    delicate = ridge < 0.01 and np.median(spectrum) < 2e-5 * spectrum.sum()
+    return first_rows.mean(axis=0).astype(np.float64 if delicate else np.float32)
 
 
 def _block_sums(
@@ -178,7 +189,8 @@ def _block_sums(
     groups: Array | None,
 ) -> dict[int, list[RegressionSums]]:
     Y, sums = coding.encode(y), {}
-    blocks = similarities(channels, [kernel for kernel, _ in kernels.values()], views, np.float32)
+    dtype = float_type(*(centre for _, centre in kernels.values()))
+    blocks = similarities(channels, [kernel for kernel, _ in kernels.values()], views, dtype)
     for (m, (_, centre)), (rows, X) in zip(kernels.items(), blocks, strict=True):
         X -= centre
         folds: list[Any] = [slice(None)]
@@ -208,10 +220,12 @@ def _solve_sums(
     """Raise the ridge for as long as that helps: few landmarks may want more than the tuning's."""
     weight = sum(part.weight for part in sums)
     diagonal = sum(part.xx.trace() for part in sums) / len(gram)
-    noise = _SUM_NOISE * diagonal / max(weight / 4096, 1) ** 0.5 + 1e-12
+    noise = (
+        _SUM_NOISE * float(np.finfo(X.dtype).eps) * diagonal / max(weight / 4096, 1) ** 0.5 + 1e-12
+    )
     folds, gram = data.groups % len(sums), gram * kernel_spread(gram)
     fits: list[tuple[float, RidgeFit]] = []
-    while len(fits) < 2 or (fits[-1][0] < 0.998 * fits[-2][0] and ridge < 1e3):
+    while len(fits) < 2 or (fits[-1][0] < 0.996 * fits[-2][0] and ridge < 1e3):
         try:
             penalty = ridge * gram + noise * np.eye(len(gram))
             fit = landmark_ridge(sums, penalty, X, data.Y, data.weights, folds)
@@ -219,6 +233,6 @@ def _solve_sums(
             if not (noise := 10 * noise) < np.inf:
                 raise
         else:
-            fits.append((data.loss(fit.held_out), fit))
-            ridge = max(5 * ridge, 0.01)
+            fits.append((data.loss(fit), fit))
+            ridge = max(8 * ridge, 0.03)
     return min(fits, key=lambda entry: entry[0])[1]

@@ -14,6 +14,7 @@ from mvda.solvers._calibration import (
     calibrate_numbers,
     squared_loss,
 )
+from mvda.solvers._kernel_ridge import RidgeFit
 
 
 @dataclass
@@ -36,12 +37,19 @@ class Labelled:
         views = self.views.select(*names)[rows]
         return type(self)(views, self.Y[rows], self.weights[rows], self.groups[rows], self.classes)
 
-    def loss(self, outputs: Array) -> float:
+    def loss(self, fit: RidgeFit | None) -> float:
+        """On held-out rows; for None, that of knowing nothing."""
+        outputs = np.zeros_like(self.Y) if fit is None else self._outputs(fit)
         return (brier_loss if self.classes else squared_loss)(outputs, self.Y, self.weights)
 
-    def calibrate(self, outputs: Array) -> tuple[Calibration, Array, float]:
+    def calibrate(self, fit: RidgeFit) -> tuple[Calibration, Array, float]:
         calibrate = calibrate_classes if self.classes else calibrate_numbers
-        return calibrate(outputs, self.Y, self.weights, self.groups)
+        return calibrate(self._outputs(fit), self.Y, self.weights, self.groups)
+
+    def _outputs(self, fit: RidgeFit) -> Array:
+        # A model that has learnt nothing still betrays a row's class, by how the mean moves
+        # without that row, and a discriminant would find it.
+        return fit.held_out - fit.mean_shift if self.classes else fit.held_out
 
 
 @dataclass

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 from itertools import combinations, product
+from operator import add
 
 import numpy as np
 from scipy.sparse import issparse
@@ -29,6 +30,8 @@ _MOVES = {
 _DISTANCE_KERNELS = ("gaussian", "exponential")
 #: How many leading principal directions are damped, in the scalings tried last.
 _DAMPED = (10, 30)
+#: The share of the loss that each optional step of a scaling must save.
+_STEP_COST = 0.004
 _MIN_JOINT_ROWS = 10
 
 
@@ -92,7 +95,9 @@ class Tuner:
             distances = channel.distances(data)
             channel.unit = median_distance(distances[:128], metric) ** 2
             distances /= channel.unit
-            best.append((_loss(data, distances, kernel, 1.0, 0.03), channel, distances))
+            steps = scaling.root + scaling.unit_length + (scaling.damping is not None)
+            loss = _loss(data, distances, kernel, 1.0, 0.03) * (1 + _STEP_COST * steps)
+            best.append((loss, channel, distances))
             best[:] = sorted(best, key=lambda entry: entry[0])[: 1 + self.second]
 
         for scaling in self._scalings(name, data):
@@ -127,7 +132,7 @@ class Tuner:
         data = self._rows([channels[c].view for c in members])
         if len(data.Y) < _MIN_JOINT_ROWS:
             return None
-        distances = sum(channels[c].distances(data) for c in members) / np.float64(len(members))
+        distances = reduce(add, (channels[c].distances(data) for c in members)) / len(members)
         return replace(_tune_kernel(data, distances, _DISTANCE_KERNELS), channels=members)
 
 
@@ -169,7 +174,7 @@ def _tune_kernel(data: Labelled, distances: Array, kernels: tuple[str, ...]) -> 
 
     found = [(kernel, *_descend(partial(loss, kernel), _MOVES[kernel])) for kernel in kernels]
     kernel, width, ridge = min(found, key=lambda point: loss(*point))
-    ignorance = data.loss(np.zeros_like(data.Y))
+    ignorance = data.loss(None)
     skill = 1 - loss(kernel, width, ridge) / ignorance if ignorance > 0 else 0.0
     return ExpertPlan([], kernel, *setting(kernel, width, ridge), skill)
 
@@ -196,4 +201,4 @@ def _loss(data: Labelled, distances: Array, kernel: str, bandwidth: float, ridge
         fit = exact_ridge(gram, data.Y, data.weights, data.groups, ridge * kernel_spread(gram))
     except np.linalg.LinAlgError:
         return np.inf
-    return data.loss(fit.held_out)
+    return data.loss(fit)

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import ttest_ind
+
+from mvda.landmarks._agreement import Agreement
+from mvda.landmarks._drift import ColumnComparison, match_quantiles
+
+EVERY, ONE_CLASS = slice(None), np.ones(1)
+
+
+def comparison(old, new):
+    return ColumnComparison(old, np.zeros(len(old), int), np.ones(len(old)), new)
+
+
+def test_p_values_are_those_of_a_t_test_on_the_squashed_values():
+    rng = np.random.default_rng(0)
+    test = comparison(rng.normal(size=(500, 1)), rng.normal(0.2, 1, (500, 1)))
+    expected = 2 * ttest_ind(test.old_scores[:, 0], test.new_scores[:, 0]).pvalue
+    assert test.p_values(ONE_CLASS, EVERY, 1)[0] == pytest.approx(expected, rel=0.15)
+
+
+def test_heavy_tails_and_rare_values_raise_no_alarm():
+    rng = np.random.default_rng(0)
+    rows = np.hstack([rng.standard_cauchy((1030, 500)), rng.random((1030, 500)) < 0.002])
+    assert comparison(rows[:1000], rows[1000:]).p_values(ONE_CLASS, EVERY, 1).min() > 1e-4
+
+
+def test_the_closest_mix_is_the_true_one():
+    rng, strata = np.random.default_rng(0), np.arange(900) % 3
+    old = 3 * np.eye(3)[strata] + rng.normal(size=(900, 3))
+    new = old[np.concatenate([np.arange(0, 900, 3)] * 3 + [np.arange(1, 900, 3)])]
+    found = ColumnComparison(old, strata, np.ones(900), new).closest_mix(3)
+    assert_allclose(found, [0.75, 0.25, 0], atol=1e-6)
+
+
+def test_gain_and_offset_are_recovered_and_a_floor_exactly():
+    rng = np.random.default_rng(0)
+    old, new = rng.normal(size=(2, 4000, 3))
+    old[:, 1], new[:, 1] = np.maximum(old[:, 1], 0), np.maximum(new[:, 1], 0)
+    new[::9, 0] = np.nan
+    quantiles = comparison(old, 4 * new + 7).quantiles(ONE_CLASS, EVERY)
+    fix = match_quantiles(*quantiles, np.array([True, True, False]), keep_zero=False)
+    assert_allclose(fix.gain, [0.25, 0.25, 1], rtol=0.08)
+    assert_allclose(fix.apply(np.full((1, 3), 7.0))[0, 1:], [0, 7], atol=1e-12)
+
+
+def test_agreement_equals_the_formulas_on_the_rows_that_have_both_views():
+    rng = np.random.default_rng(0)
+    predictions = rng.normal(size=(200, 1, 1)) + rng.normal([[0], [1], [0]], 1, (200, 3, 1))
+    observed = rng.random((200, 3)) < 0.7
+    found = Agreement.of(predictions, observed, np.ones(200))
+    a, b = predictions[observed[:, 0] & observed[:, 1], :2, 0].T
+    assert found.correlation[0, 1] == pytest.approx(np.corrcoef(a, b)[0, 1])
+    unpaired = np.mean((a[:, None] - b) ** 2)
+    assert found.concordance[1, 0] == pytest.approx(1 - np.mean((a - b) ** 2) / unpaired)
+    assert found.rows[0, 1] == pytest.approx(len(a))

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import rbf_kernel
+
+from mvda.solvers._kernel_ridge import exact_ridge, invert_cholesky, landmark_ridge
+from mvda.solvers._ridge import RegressionSums
+
+
+def problem(seed, n=24):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(n, 5)), rng.normal(size=(n, 2)), rng.uniform(0.5, 2, n)
+
+
+def refits(X, Y, weights, groups, ridge):
+    """Each group's predictions from scikit-learn, and the mean of the other rows."""
+    out = np.empty((2, *Y.shape))
+    for group in np.unique(groups):
+        rest = groups != group
+        model = Ridge(ridge).fit(X[rest], Y[rest], weights[rest])
+        out[0, ~rest] = model.predict(X[~rest])
+        out[1, ~rest] = np.average(Y[rest], axis=0, weights=weights[rest])
+    return out - np.average(Y, axis=0, weights=weights)
+
+
+@pytest.mark.parametrize("size", [1, 96, 97, 401])
+def test_inverse_cholesky_factor(size):
+    A = rbf_kernel(np.random.default_rng(0).normal(size=(size, 4))) + 1e-3 * np.eye(size)
+    assert_allclose(invert_cholesky(A.copy()), np.linalg.inv(np.linalg.cholesky(A)), atol=1e-7)
+
+
+def test_an_indefinite_matrix_is_refused():
+    with pytest.raises(np.linalg.LinAlgError):
+        invert_cholesky(np.diag([1.0] * 150 + [-1.0]))
+
+
+@given(st.integers(0, 1000), st.sampled_from([2, 5, 10**6]))
+def test_exact_ridge_equals_refitting(seed, n_groups):
+    X, Y, weights = problem(seed)
+    groups = np.random.default_rng(seed).integers(n_groups, size=len(X))
+    fit = exact_ridge(X @ X.T, Y, weights, groups, 0.7)
+    expected = Ridge(0.7).fit(X, Y, weights).predict(X)
+    assert_allclose(X @ X.T @ fit.coef + fit.intercept + fit.mean, expected, atol=1e-9)
+    assert_allclose([fit.held_out, fit.mean_shift], refits(X, Y, weights, groups, 0.7), atol=1e-8)
+
+
+def test_a_model_that_learns_nothing_predicts_the_mean_of_the_rest():
+    _, Y, weights = problem(0)
+    fit = exact_ridge(np.ones((24, 24)), Y, weights, np.arange(24), 1.0)
+    assert_allclose(fit.held_out, fit.mean_shift, atol=1e-10)
+
+
+@pytest.mark.parametrize("n_folds", [1, 3])
+def test_ridge_from_sums_equals_refitting(n_folds):
+    X, Y, weights = problem(1)
+    folds = np.arange(len(X)) % n_folds
+    sums = [RegressionSums.of(*(a[folds == f] for a in (X, Y, weights))) for f in range(n_folds)]
+    fit = landmark_ridge(sums, 0.7 * np.eye(5), X[:10], Y[:10], weights[:10], folds[:10])
+    assert_allclose(fit.coef.T, Ridge(0.7).fit(X, Y, weights).coef_, atol=1e-10)
+    groups = np.arange(len(X)) if n_folds == 1 else folds
+    assert_allclose(
+        [fit.held_out, fit.mean_shift], refits(X, Y, weights, groups, 0.7)[:, :10], atol=1e-9
+    )
