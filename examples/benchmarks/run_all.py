@@ -1,0 +1,10 @@
+"""Run every benchmark, one after the other. `--quick` makes it a smoke test."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+for name in ("learner", "core", "solvers", "adaptation", "shift", "files", "scale"):
+    print(f"\n## {name}", flush=True)
+    script = Path(__file__).with_name(f"{name}.py")
+    subprocess.run([sys.executable, script, *sys.argv[1:]], check=True)
