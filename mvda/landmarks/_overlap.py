@@ -71,7 +71,7 @@ def domain_overlap(
             compare(points[rows], domain, "squared_euclidean", domain_norms)
             for domain, domain_norms in zip(domains, norms, strict=True)
         ]
-        means = [values.mean(axis=1) for values in distances]
+        means = [values[:, :: 1 + values.shape[1] // 256].mean(axis=1) for values in distances]
         counts = [np.full((len(means[0]), 1), len(domain)) for domain in domains]
         if own_rows is not None:
             for start, values, count in zip((0, len(source)), distances, counts, strict=True):
