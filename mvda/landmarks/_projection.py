@@ -1,6 +1,6 @@
 """One view's landmarks, and the map from its rows to their similarities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -88,6 +88,11 @@ class LandmarkMap:
     def origin(self) -> Array:
         """What to add to the features to undo the centring."""
         return self.centre if self.whitener is None else self.centre @ self.whitener
+
+    def leading(self, count: int) -> Self:
+        """The map onto the kernel's `count` strongest directions, which the whitener has first."""
+        assert self.whitener is not None
+        return replace(self, whitener=self.whitener[:, :count].copy())
 
     def similarities(self, rows: Matrix, dtype: type = np.float64) -> Array:
         values = self.landmarks.compare(rows, self._precision(dtype))

@@ -33,6 +33,12 @@ _HELD_OUT_CELLS = 2**22
 _RIDGES = np.logspace(-5, 2, 15)
 #: A reconstructed row of a sparse view is dense.
 _MAX_SPARSE_FILL = 2**27
+#: Each view has a model of all the others, so their size grows with the square of this.
+_MAX_VIEWS = 50
+#: Each column has up to 256 coefficients, even in a sparse view.
+_MAX_COLUMNS = 500_000
+#: More views than this share a fixed number of features.
+_FEW_VIEWS, _SHARED_FEATURES = 8, 1600
 
 
 @dataclass
@@ -76,6 +82,7 @@ class LandmarkImputer(TransformerMixin, ViewsEstimator, auto_wrap_output_keys=No
     chosen by leave-one-out. A view that the others cannot predict falls back to its mean, and
     `report_` says so. A gap also draws on the other cells of its own view. Observed values, ids
     and column names are kept, and a column that is never negative in training is not made so.
+    It takes up to 50 views, and 500,000 columns in all.
 
     Parameters
     ----------
@@ -126,9 +133,12 @@ class LandmarkImputer(TransformerMixin, ViewsEstimator, auto_wrap_output_keys=No
     def fit(self, X: ViewsLike, y: PerSample = None) -> Self:
         """Learn how each view follows from the others."""
         views, rng = self._fit_views(X), check_random_state(self.random_state)
+        _check_size(views)
         projection = LandmarkProjection._like(self, random_state=rng)
         moments = column_moments(views)
         maps = projection._fit_maps(views, y, moments)
+        if len(maps) > _FEW_VIEWS:
+            maps = {name: m.leading(_SHARED_FEATURES // len(maps)) for name, m in maps.items()}
         widths, sums = widths_of(maps), projection._pair_sums(views, maps)
         mean, covariance = sums.mean(widths), sums.covariance(widths)
         names = [name for name, table in views._tables.items() if table.kind == "features"]
@@ -212,6 +222,20 @@ class LandmarkImputer(TransformerMixin, ViewsEstimator, auto_wrap_output_keys=No
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _check_size(views: Views) -> None:
+    if len(views.names) > _MAX_VIEWS:
+        raise ValueError(
+            f"{len(views.names)} views pass LandmarkImputer's limit of {_MAX_VIEWS}. "
+            "Join those that go missing together into one."
+        )
+    width = sum(table.width for table in views._tables.values() if table.kind == "features")
+    if width > _MAX_COLUMNS:
+        raise ValueError(
+            f"{width} columns pass LandmarkImputer's limit of {_MAX_COLUMNS}. "
+            "Reduce the views first, with PerView(TruncatedSVD())."
+        )
 
 
 def _row_bytes(views: Views, maps: dict[str, LandmarkMap]) -> float:

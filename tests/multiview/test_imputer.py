@@ -124,3 +124,19 @@ def test_a_precomputed_view_helps_but_cannot_be_filled():
 def test_a_column_without_any_value_is_named():
     with pytest.raises(ValueError, match="'a' has no value at all in columns 'lost'"):
         imputer().fit({"a": pd.DataFrame(A).assign(lost=np.nan)})
+
+
+def test_many_views_share_a_budget_of_features_at_little_cost(monkeypatch):
+    views = make_views(200, (4,) * 9, random_state=0)[0]
+    whole = imputer().fit(views)
+    monkeypatch.setattr("mvda.multiview._imputer._SHARED_FEATURES", 90)
+    bounded = imputer().fit(views)
+    assert len(bounded.mean_) == 90 < len(whole.mean_)
+    assert_allclose(bounded.report_["r2"], whole.report_["r2"], atol=0.02)
+
+
+def test_too_many_views_or_columns_are_refused():
+    with pytest.raises(ValueError, match="500005 columns pass"):
+        imputer().fit([A, csr_array((600, 500_000))])
+    with pytest.raises(ValueError, match="51 views pass LandmarkImputer's limit of 50"):
+        imputer().fit([A] * 51)
