@@ -34,8 +34,9 @@ def score_by_pattern(
     """The held-out score of the samples that have each combination of views.
 
     The predictions of all folds are pooled, then scored. The interval is Wilson's for accuracy,
-    and otherwise a bootstrap, which needs ten samples or groups. It covers the choice of test
-    samples, not of training samples. What is undefined, such as an AUC on one class, is NaN.
+    and otherwise a bootstrap, which needs ten samples or groups and a score that is not perfect.
+    It covers the choice of test samples, not of training samples. What is undefined, such as an
+    AUC on one class, is NaN.
 
     Parameters
     ----------

@@ -23,6 +23,13 @@ from mvda.inspection._folds import Folds
 _RESAMPLES = 300
 #: With fewer independent units, a bootstrap interval is far too narrow.
 _FEWEST_UNITS = 10
+#: The usual scores for unequal classes, from `_class_counts`. On a resample, a scorer spends
+#: far longer checking the labels than scoring them.
+_BY_CLASS: dict[str, Callable[[Array, Array, Array], Any]] = {
+    "balanced_accuracy": lambda hits, true, _: np.mean(hits[true > 0] / true[true > 0]),
+    "f1_macro": lambda hits, true, said: np.mean(2 * hits / (true + said)),
+    "f1_weighted": lambda hits, true, said: np.average(2 * hits / (true + said), weights=true),
+}
 
 
 @dataclass
@@ -96,12 +103,19 @@ class Outcome:
         self._correct = None
         if scoring == "accuracy" and is_classifier(folds.estimator):
             self._correct = self._replay.predict(everything) == self._y
+        self._by_class, self._codes = None, np.empty((2, 0), int)
+        if isinstance(scoring, str) and scoring in _BY_CLASS and is_classifier(folds.estimator):
+            labels = np.concatenate([self._y, self._replay.predict(everything)])
+            self._by_class = _BY_CLASS[scoring]
+            self._codes = np.unique(labels, return_inverse=True)[1].reshape(2, -1)
         self.overall = float(self._scorer(self._replay, everything, self._y))
 
     def score(self, positions: Array) -> float:
         """The score of some entries; NaN where it is undefined, as an AUC is on one class."""
         if self._correct is not None:
             return float(self._correct[positions].mean())
+        if self._by_class is not None:
+            return float(self._by_class(*_class_counts(*self._codes[:, positions])))
         with warnings.catch_warnings(action="ignore"):
             try:
                 return float(self._scorer(self._replay, Entries(positions), self._y[positions]))
@@ -117,6 +131,8 @@ class Outcome:
             low, high = bootstrap(
                 lambda drawn: self.score(positions[drawn]), units, confidence, seed
             )
+            if low == high:  # resamples of faultless predictions say nothing of the risk of a fault
+                low = high = np.nan
         count = len(np.unique(self.rows[positions]))
         return {"n_samples": count, "score": self.score(positions), "low": low, "high": high}
 
@@ -126,6 +142,14 @@ class Outcome:
             lambda at: self.score(at) - other.score(at), self.units, confidence, seed
         )
         return self.overall - other.overall, *interval
+
+
+def _class_counts(true: Array, predicted: Array) -> Array:
+    """For each class that occurs: how often it is rightly predicted, is true, and is predicted."""
+    size = max(true.max(), predicted.max()) + 1
+    parts = true[true == predicted], true, predicted
+    counts = np.array([np.bincount(codes, minlength=size) for codes in parts])
+    return counts[:, counts.any(axis=0)]
 
 
 def wilson(correct: Array, units: Array, confidence: float) -> tuple[float, float]:

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.decomposition import PCA
 from sklearn.exceptions import FitFailedWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import log_loss, make_scorer, r2_score, roc_auc_score
+from sklearn.metrics import get_scorer, log_loss, make_scorer, r2_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -44,6 +44,27 @@ def test_patterns_have_the_pooled_accuracy_and_wilsons_interval():
         interval = binomtest(correct[mask].sum(), mask.sum()).proportion_ci(0.9, "wilson")
         expected = [name.count("view"), mask.sum(), correct[mask].mean(), *interval]
         assert_allclose(table.loc[name], expected)
+
+
+@pytest.mark.filterwarnings("ignore:y_pred contains classes")
+@pytest.mark.parametrize("name", ["balanced_accuracy", "f1_macro", "f1_weighted"])
+def test_scores_from_class_counts_are_those_of_scikit_learn(name, monkeypatch):
+    monkeypatch.setattr("mvda.inspection._scores._RESAMPLES", 10)
+    y = np.array(["a", "b"])[Y]
+    model = clone(SVM).fit(X, np.where(LATENT[:, 0] > 1, "only predicted", y))
+    y = np.where(np.arange(150) % 50 == 0, "rare", y)
+    ours, theirs = (
+        score_by_pattern(model, X, y, scoring=scoring, random_state=0)
+        for scoring in (name, get_scorer(name))
+    )
+    assert "only predicted" in model.predict(X)
+    assert_allclose(ours, theirs)
+
+
+def test_a_perfect_score_claims_no_certainty():
+    model = clone(SVM).fit(X, Y)
+    table = score_by_pattern(model, X, model.predict(X), scoring="f1_macro")
+    assert (table["score"] == 1).all() and table[["low", "high"]].isna().all(axis=None)
 
 
 def test_a_fitted_regressor_of_several_outputs_is_scored_as_it_is():
