@@ -202,5 +202,13 @@ def _check_names(X: Views, model: Any) -> None:
             f"The model has no view {listed(unknown)}, only {listed(fitted, 20)}. "
             "Say which view each file is, as in VIEW=FILE."
         )
+    for name, schema in getattr(_first_step(model), "schema_", {}).items():
+        columns = X._tables[name].columns if name in X else None
+        if schema.columns and columns is not None and set(schema.columns) < set(columns):
+            extra = columns[~columns.isin(schema.columns)]
+            raise ValueError(
+                f"The model was fitted without the column {listed(extra)} of view {name!r}. "
+                f"Leave it out with drop={extra[0]!r}."
+            )
     if absent := [name for name in fitted if name not in X]:
         note(f"Not given, and so missing for all samples: {listed(absent, 20)}.")

@@ -172,6 +172,11 @@ def _options(args: Namespace, name: str) -> dict[str, Any]:
         shared, own = [], []
         for text in getattr(args, option):
             owner, equals, value = text.partition("=")
+            if option == "missing" and equals and owner and owner not in names:
+                # Taken as a code, it would match nothing, and -999 would be read as a value.
+                raise ValueError(
+                    f"--missing names the view {owner!r}; the views are {listed(view_files(args))}."
+                )
             if not equals or owner not in names:
                 shared.append(_value(option, text))
             elif owner == name:

@@ -168,7 +168,7 @@ class MVMLRegressor(ViewsRegressor, _MVML):
     eta : float, default=1.0
         Predictions depend only on alpha² eta ("learned") or alpha eta ("sparse").
     view_weights : "learned", or a list or dict by view, optional
-        Equal by default. They are scaled to add up to 1.
+        Equal by default; 1 for a view that a dict leaves out. They are scaled to add up to 1.
     fit_intercept : bool, default=True
         Whether to fit b, which centres the features. False is the paper's form.
     kernel, bandwidth, scale

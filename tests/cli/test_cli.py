@@ -273,6 +273,19 @@ def test_a_closed_pipe_is_quiet(run, svm):
         assert (process.stderr.read(), process.wait()) == (b"", 141)
 
 
+def test_a_code_for_a_misspelt_view_is_refused(run):
+    err = run("fit rna.csv --labels labels.csv --missing RNA=-999 -o m.mvda", status=1).err
+    assert "--missing names the view 'RNA'; the views are 'rna'" in err
+
+
+def test_a_column_of_labels_in_new_data_has_a_way_out(run, svm):
+    mvda.save(svm, "m.mvda")
+    RNA.assign(kind=CODES).to_csv("new.csv")
+    assert "Leave it out with --drop kind." in run("predict m.mvda rna=new.csv", status=1).err
+    out = table(run("predict m.mvda rna=new.csv --drop kind").out)
+    assert out["prediction"].tolist() == svm.predict({"rna": RNA}).tolist()
+
+
 def test_a_wrong_argument_is_one_line(run):
     assert re.fullmatch("mvda: error: .*required.*'mvda fit --help'.\n", run("fit", status=2).err)
 
