@@ -2,6 +2,7 @@
 
 import _thread
 import os
+import signal
 import tracemalloc
 
 import numpy as np
@@ -137,7 +138,10 @@ def test_working_memory_does_not_grow_with_the_rows():
     assert peaks[1] - peaks[0] < 80_000 * 100  # a copy of the rows would be 800 bytes each
 
 
-def test_ctrl_c_stops_a_pass(monkeypatch):
+def test_ctrl_c_stops_a_pass(monkeypatch, request):
+    # A job that a shell starts in the background ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     block_sums, calls = _fitting._block_sums, []
 
     def interrupted(*arguments):
