@@ -24,9 +24,13 @@ class Agreement:
 
     @classmethod
     def of(cls, predictions: Array, observed: Array, weights: Array) -> Self:
-        """From predictions of shape (rows, views, outputs)."""
-        n_rows, n_views = observed.shape
-        predictions, seen = predictions * observed[..., None], observed * weights[:, None]
+        """From predictions of shape (rows, views, outputs).
+
+        `observed` may hold factors: a row counts for a pair with its weight times both of them.
+        """
+        (n_rows, n_views), observed = observed.shape, observed.astype(float)
+        squares, seen = observed * np.sum(predictions**2, axis=2), observed * weights[:, None]
+        predictions = predictions * observed[..., None]
         total = np.maximum(seen.T @ observed, 1e-300)
         by_view = (
             (predictions * np.sqrt(weights)[:, None, None]).swapaxes(0, 1).reshape(n_views, -1)
@@ -34,11 +38,13 @@ class Agreement:
         # means[u, v] is that of view v's predictions, over the rows that also have u.
         means = (seen.T @ predictions.reshape(n_rows, -1)).reshape(n_views, n_views, -1)
         means /= total[..., None]
-        variance = seen.T @ np.sum(predictions**2, axis=2) / total - np.sum(means**2, axis=2)
+        variance = seen.T @ squares / total - np.sum(means**2, axis=2)
         variance = np.maximum(variance, 0) + 1e-9
         covariance = by_view @ by_view.T / total - np.sum(means * means.swapaxes(0, 1), axis=2)
         gap = np.sum((means - means.swapaxes(0, 1)) ** 2, axis=2)
-        rows = total**2 / np.maximum(seen.T @ seen, 1e-300) * ~np.eye(n_views, dtype=bool)
+        rows = (
+            total**2 / np.maximum((seen**2).T @ observed**2, 1e-300) * ~np.eye(n_views, dtype=bool)
+        )
         correlation = covariance / np.sqrt(variance * variance.T)
         return cls(correlation, 2 * covariance / (variance + variance.T + gap), rows)
 

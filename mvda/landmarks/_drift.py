@@ -16,6 +16,8 @@ _LEVELS = np.linspace(0.01, 0.99, 50)
 _LEAST_MOVE = 0.1
 #: When more of the columns than this have moved, all are taken to have.
 _BROAD = 0.25
+#: A wild value lies this many times as far out as any in training, and this many quartile ranges.
+_WILD_REACH, _WILD_RANGES = 3, 6
 
 
 def mix_weights(strata: Array, weights: Array, mix: Array) -> Array:
@@ -42,6 +44,7 @@ class ColumnComparison:
         unit = 2.5 * np.maximum(spread, 1e-6 * np.abs(self.moments.mean) + 1e-30)
         squashed = (np.tanh((x - self.moments.mean) / unit) for x in (old, new))
         self.old_scores, self.new_scores = (_scores(x) for x in squashed)
+        self.wild = _wild_cells(old, new)
 
     def closest_mix(self, n_strata: int) -> Array:
         """The class mix that best explains the new rows' columns."""
@@ -52,9 +55,8 @@ class ColumnComparison:
         # The least |gapsᵀ mix| on the simplex is, once normalised, this non-negative fit.
         system = np.vstack([gaps.T / np.sqrt(gaps.shape[1]), np.ones(len(present))])
         mix = np.zeros(n_strata)
-        mix[present] = nnls(system, np.append(np.zeros(gaps.shape[1]), 1), maxiter=100 * n_strata)[
-            0
-        ]
+        target = np.append(np.zeros(gaps.shape[1]), 1)
+        mix[present], _ = nnls(system, target, maxiter=100 * n_strata)
         return mix / mix.sum()
 
     def p_values(self, mix: Array, rows: Array | slice, redundancy: float) -> Array:
@@ -74,21 +76,33 @@ class ColumnComparison:
             old.variance / n_old + new.variance / n_new, pooled.variance * (1 / n_old + 1 / n_new)
         )
         gap = np.abs(new.mean - old.mean)
-        counts = (gap > _LEAST_MOVE * np.sqrt(old.variance) + 1e-6) & (old.count * new.count > 0)
+        # Training rows lie closer to their own mean than new ones do, by about 1 / their number.
+        # In a mean over thousands of columns, that alone would be significant.
+        least = _LEAST_MOVE * np.sqrt(old.variance) + 1 / n_old
+        counts = (gap > least) & (old.count * new.count > 0)
         freedom = np.maximum(np.minimum(n_old, n_new) - 1, 1) * 2
         p = np.where(counts, 2 * student.sf(gap / np.sqrt(variance + 1e-300), freedom), 1)
         return np.minimum(2 * p.reshape(2, -1).min(axis=0), 1)
 
     def quantiles(self, mix: Array, rows: Array | slice) -> tuple[Array, Array]:
-        """Those of the training rows in that mix and of the new rows; equal where one has none."""
-        weights = mix_weights(self.strata, self.weights, mix)
-        old, new = _quantiles(self.old, weights), _quantiles(self.new[rows], None)
+        """Those of the training rows in that mix and of the new rows; equal where one has none.
+
+        Wild values are left out: a gain that tamed them would crush the others.
+        """
+        new = np.where(self.wild[rows], np.nan, self.new[rows])
+        new = _quantiles(new, np.ones(len(new)))
+        old = _quantiles(self.old, mix_weights(self.strata, self.weights, mix))
         unknown = np.isnan(old + new)
         return np.where(unknown, 0, old), np.where(unknown, 0, new)
 
     def moves(self, old: Array, new: Array) -> Array:
-        """How far each column's quantiles moved, in training standard deviations."""
-        return np.sqrt(np.mean((new - old) ** 2, axis=0)) * self.moments.inverse_std
+        """How far each column's quantiles moved, in training standard deviations.
+
+        A column that was constant is measured by the typical one of the others.
+        """
+        inverse = self.moments.inverse_std
+        typical = np.median(inverse[inverse > 0]) if inverse.any() else 1
+        return np.sqrt(np.mean((new - old) ** 2, axis=0)) * np.where(inverse > 0, inverse, typical)
 
 
 def _scores(squashed: Array) -> Array:
@@ -97,15 +111,29 @@ def _scores(squashed: Array) -> Array:
     return np.column_stack([*parts[0], *parts[1]])
 
 
-def _quantiles(X: Array, weights: Array | None) -> Array:
-    known = ~np.isnan(X).all(axis=0)
-    quantiles = np.full((len(_LEVELS), X.shape[1]), np.nan)
-    quantile = np.nanquantile if np.isnan(X).any() else np.quantile
-    if weights is not None:  # nanquantile needs a weight for each cell
-        weights = np.broadcast_to(weights[:, None], (len(X), known.sum()))
-    quantiles[:, known] = quantile(
-        X[:, known], _LEVELS, axis=0, weights=weights, method="inverted_cdf"
-    )
+def _wild_cells(old: Array, new: Array) -> Array:
+    """New values, such as a code for "missing", that are far out whatever the gain and offset."""
+    (old_middle, old_range), (middle, spread) = _middle_and_range(old), _middle_and_range(new)
+    reach = _WILD_REACH * np.fmax.reduce(np.abs(old - old_middle))
+    ranges = np.maximum(reach / np.where(old_range * spread > 0, old_range, np.nan), _WILD_RANGES)
+    return (np.abs(new - old_middle) > reach) & (np.abs(new - middle) > ranges * spread)
+
+
+def _middle_and_range(X: Array) -> tuple[Array, Array]:
+    """Each column's median and interquartile range, of its known cells."""
+    places = np.outer([0.25, 0.5, 0.75], np.sum(~np.isnan(X), axis=0)).astype(int)
+    low, middle, high = np.take_along_axis(np.sort(X, axis=0), places, axis=0)
+    return middle, high - low
+
+
+def _quantiles(X: Array, weights: Array) -> Array:
+    """Of each column's known cells. NumPy's weighted ones take many times as long."""
+    quantiles = np.empty((len(_LEVELS), X.shape[1]))
+    for j, column in enumerate(X.T):
+        order = column.argsort()  # gaps come last
+        values = column[order]
+        below = np.cumsum(weights[order] * ~np.isnan(values))
+        quantiles[:, j] = values[below.searchsorted(_LEVELS * below[-1])]
     return quantiles
 
 
@@ -119,15 +147,14 @@ def match_quantiles(old: Array, new: Array, moved: Array, keep_zero: bool) -> Co
     """The gain and offset that take the `new` quantiles of the `moved` columns to the `old`.
 
     A column that often sits on its floor, such as a count, is pinned there: under a square root,
-    a small error at the floor is a large one.
+    a small error at the floor is a large one. One that was constant gets its constant back.
     """
     pinned = ((old[2] == old[0]) & (new[2] == new[0])) | keep_zero
     origins = [np.where(pinned, 0 if keep_zero else q[0], q.mean(axis=0)) for q in (old, new)]
     spread_old, spread_new = (
         np.abs(q - origin).mean(axis=0) for q, origin in zip((old, new), origins, strict=True)
     )
-    varies = [np.ptp(q, axis=0) > 0 for q in (old, new)]
-    gain = np.divide(
-        spread_old, spread_new, out=np.ones(len(moved)), where=moved & varies[0] & varies[1]
-    )
+    varied, varies = (np.ptp(q, axis=0) > 0 for q in (old, new))
+    gain = np.divide(spread_old, spread_new, out=np.ones(len(moved)), where=moved & varied & varies)
+    gain[moved & ~varied & (new[5] < new[-6])] = 0  # not for a rare value that training missed
     return Correction(gain, np.where(moved, origins[0] - gain * origins[1], 0))

@@ -21,6 +21,8 @@ class Drift:
     #: The columns that moved beyond doubt; none if the view is stable.
     moved: Array
     correction: Correction | None
+    #: The share of the rows that hold a wild value.
+    wild: float
 
 
 class ViewCheck:
@@ -43,6 +45,8 @@ class ViewCheck:
             self.columns = np.argsort(-counts, kind="stable")[:_SPARSE_COLUMNS]
         old, new = (dense(x[:, self.columns]).astype(np.float64) for x in (old, new))
         self.comparison = ColumnComparison(old, strata, weights, new)
+        #: The new rows that hold a value far outside all others.
+        self.wild = self.comparison.wild.any(axis=1)
         varies = [(np.fmax.reduce(x) > np.fmin.reduce(x)).mean() for x in (new, old)]
         #: A sensor that sends one value for every sample.
         self.stuck = varies[0] == 0 < varies[1]
@@ -62,14 +66,14 @@ class ViewCheck:
         quantiles = self.comparison.quantiles(mix, rows)
         moves = self._widened(self.comparison.moves(*quantiles), np.nan)
         if not self._significant(p_values):
-            return Drift(moves, np.zeros(self.width, bool), None)
+            return Drift(moves, np.zeros(self.width, bool), None, self.wild.mean())
         moved = moved_columns(p_values[:-1])
         if not self._significant(np.append(p_values[:-1], 1)):  # only all of them together
             moved[:] = True
         fix = match_quantiles(*quantiles, moved, keep_zero=self.sparse)
         rest = float(np.median(fix.gain))
         correction = Correction(self._widened(fix.gain, rest), self._widened(fix.offset, 0.0))
-        return Drift(moves, self._widened(moved, False), correction)
+        return Drift(moves, self._widened(moved, False), correction, self.wild.mean())
 
     def _significant(self, p_values: Array) -> bool:
         return bool(min(p_values[:-1].min() * len(self.columns), p_values[-1]) < self.alpha / 2)

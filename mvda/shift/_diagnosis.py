@@ -69,6 +69,11 @@ class Examination:
             )
             if judged and name in self.reference.values
         }
+        #: The views of each row that may tell the mix. Wild values would all vote for one class.
+        self.telling = self.observed.copy()
+        for name, check in self.checks.items():
+            v = batch.names.index(name)
+            self.telling[self.observed[:, v], v] = ~check.wild
 
     def diagnose(self) -> Diagnosis:
         nobody, unknown = np.zeros_like(self.judged), np.full(len(self.judged), np.nan)
@@ -80,14 +85,14 @@ class Examination:
         trusted = self.judged & ~self._mask(doubted)
         for _ in range(_ROUNDS):
             last = found
-            posterior, mix, changed = self._posterior(evidence, trusted)
-            found, evidence = self._judge_views(raw, posterior)
+            fused = self._fused(evidence, trusted)
+            mix, changed = self._mix(fused, self.usual)
+            found, evidence = self._judge_views(raw, fused, mix if changed else self.usual)
             found.mix, found.mix_changed = mix, changed and not found.disputed.any()
             sound = self.judged & ~found.broken
-            same_views = (
-                sound == trusted
-            ).all() and found.corrections.keys() == last.corrections.keys()
-            if same_views and (last.mix is None or np.abs(mix - last.mix).sum() < 0.02):
+            same_fixes = found.corrections.keys() == last.corrections.keys()
+            same_mix = last.mix is None or np.abs(mix - last.mix).sum() < 0.02
+            if same_fixes and same_mix and (sound == trusted).all():
                 break
             trusted = sound
         return found
@@ -102,32 +107,50 @@ class Examination:
     def _mask(self, names: list[str]) -> Array:
         return np.array([name in names for name in self.batch.names])
 
-    def _posterior(self, evidence: Array, trusted: Array) -> tuple[Array, Array, bool]:
-        """Each row's probabilities of the strata, the mix, and whether that has changed."""
-        fused = self.model.committee_.fuse(evidence, self.observed & trusted)
-        if not self.classes:
-            old = self.model.committee_.fuse(
-                self.reference.evidence, self.reference.observed & trusted
-            )
-            fused = (
-                _range_evidence(old, self.strata, fused)
-                * (self.observed & trusted).any(axis=1)[:, None]
-            )
-        estimate = estimate_mix(fused, self.usual, len(self.strata), self.redundancy)
-        changed = estimate.p_value < _ALPHA
-        prior = estimate.mix if changed else self.usual
-        return np.exp(log_softmax(fused + np.log(prior + 1e-300))), estimate.mix, changed
+    def _fused(self, evidence: Array, trusted: Array) -> Array:
+        """Each row's log-likelihoods under the strata."""
+        fused = self.model.committee_.fuse(evidence, self.telling & trusted)
+        if self.classes:
+            return fused
+        old = self.model.committee_.fuse(self.reference.evidence, self.reference.observed & trusted)
+        informed = (self.telling & trusted).any(axis=1)
+        return _range_evidence(old, self.strata, fused) * informed[:, None]
 
-    def _judge_views(self, raw: Array, posterior: Array) -> tuple[Diagnosis, Array]:
-        """The state of the views under these class probabilities, and the evidence once mended."""
+    def _mix(self, fused: Array, prior: Array) -> tuple[Array, bool]:
+        """The mix of these rows, and whether it differs from `prior`."""
+        estimate = estimate_mix(fused, prior, len(self.strata), self.redundancy)
+        return estimate.mix, estimate.p_value < _ALPHA
+
+    def _view_posterior(self, fused: Array, seen: Array, prior: Array) -> Array:
+        """For the rows that have a view. They may be a mix of their own, as when only the sick
+        get a test."""
+        if seen.any() and not seen.all():
+            mix, differs = self._mix(fused[seen], prior)
+            prior = mix if differs else prior
+        return _posterior(fused[seen], prior)
+
+    def _expected_agreement(self, mix: Array, posteriors: list[Array]) -> Agreement:
+        """That of training rows in this mix, each class having each view as often as now."""
+        reference = self.reference
+        factors = reference.observed.astype(float)
+        for v, posterior in enumerate(posteriors):
+            now = np.minimum(posterior.sum(axis=0) / (len(self.batch) * mix + 1e-9), 1)
+            was = np.bincount(self.strata, factors[:, v]) / np.maximum(np.bincount(self.strata), 1)
+            factors[:, v] *= now[self.strata] / np.maximum(was[self.strata], 1e-9)
+        weights = mix_weights(self.strata, reference.weights, mix)
+        return self._agreement(reference.evidence, factors, weights)
+
+    def _judge_views(self, raw: Array, fused: Array, prior: Array) -> tuple[Diagnosis, Array]:
+        """The state of the views, given what `fused` says of each row, and the mended evidence."""
+        posteriors = [self._view_posterior(fused, seen, prior) for seen in self.observed.T]
         drifts = {
-            name: check.drift(posterior[self.batch._tables[name].observed])
-            for name, check in self.checks.items()
+            name: self.checks[name].drift(posterior)
+            for name, posterior in zip(self.batch.names, posteriors, strict=True)
+            if name in self.checks
         }
         fixes = {name: d.correction for name, d in drifts.items() if d.correction is not None}
         evidence = self._mended(raw, fixes)
-        weights = mix_weights(self.strata, self.reference.weights, posterior.mean(axis=0))
-        expected = self._agreement(self.reference.evidence, self.reference.observed, weights)
+        expected = self._expected_agreement(_posterior(fused, prior).mean(axis=0), posteriors)
         before, after = (
             self._agreement(x, self.observed, np.ones(len(x))) for x in (raw, evidence)
         )
@@ -146,9 +169,8 @@ class Examination:
             test.pooled(x.concordance, ~broken) for x in (before, after, expected)
         )
         now = np.where(self._mask(list(fixes)), sent, mended)  # a stable view is not blamed
-        return Diagnosis(
-            self.judged, broken, disputed & ~broken, now, usual, drifts, kept
-        ), evidence
+        found = Diagnosis(self.judged, broken, disputed & ~broken, now, usual, drifts, kept)
+        return found, evidence
 
     def _supported(self, gain: float, drift: Drift) -> bool:
         """Whether to correct a view, given what that adds to its agreement with the others.
@@ -166,8 +188,12 @@ class Examination:
     def _agreement(self, evidence: Array, observed: Array, weights: Array) -> Agreement:
         own = evidence[:, : observed.shape[1]].astype(np.float64)
         if self.classes:
-            own = np.exp(log_softmax(own + np.log(self.model.class_shares_ + 1e-300)))
+            own = _posterior(own, self.model.class_shares_)
         return Agreement.of(own, observed, weights)
+
+
+def _posterior(evidence: Array, prior: Array) -> Array:
+    return np.exp(log_softmax(evidence + np.log(prior + 1e-300)))
 
 
 def _ranges(targets: Array) -> Array:

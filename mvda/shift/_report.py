@@ -23,6 +23,8 @@ Model = TypeVar("Model")
 #: More rows of each view than this add little: the model keeps at most 2,000 to compare with.
 _BATCH_ROWS = 4000
 _BATCH_BYTES = 2**27
+#: Wild values are mentioned when this share of the rows has some, in a view that is not stable.
+_MANY_WILD = 0.05
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -234,6 +236,12 @@ def _advice(found: Diagnosis, table: pd.DataFrame, new_mix: pd.DataFrame | None)
             advice.append(f"View {name!r} was not sent. The model predicts from the others.")
         elif not found.judged[i]:
             advice.append(f"View {name!r} has too few samples to judge; it needs {MIN_ROWS}.")
+        wild = found.drifts[name].wild if name in found.drifts else 0
+        if wild > _MANY_WILD and row["status"] != "stable":
+            advice.append(
+                f"In view {name!r}, {wild:.0%} of the samples hold a value far outside the others. "
+                "If that is a code for a missing value, set it to NaN: adapt does not."
+            )
     if found.disputed.any():
         advice.append(
             f"Views {listed(table.index[found.disputed])} disagree, and there is no way to tell "

@@ -49,9 +49,8 @@ def invert_cholesky(A: Array) -> Array:
 
 def kernel_spread(gram: Array) -> float:
     """The variance of the rows in feature space: the unit in which ridges are stated."""
-    return (
-        max(float(gram.diagonal().mean() - gram.mean()), 1e-9 * float(np.abs(gram[0]).max())) or 1.0
-    )
+    spread = float(gram.diagonal().mean() - gram.mean())
+    return max(spread, 1e-9 * float(np.abs(gram[0]).max())) or 1.0
 
 
 def exact_ridge(gram: Array, Y: Array, weights: Array, groups: Array, ridge: float) -> RidgeFit:
@@ -106,9 +105,8 @@ def landmark_ridge(
         centred, targets = X - x_mean.astype(X.dtype), Y - mean
         whitened = centred @ W.T.astype(X.dtype)
         leverage = weights * (1 / total.weight + np.einsum("ij,ij->i", whitened, whitened))
-        residuals = (targets - centred @ coef.astype(X.dtype)) / np.maximum(1 - leverage, 1e-9)[
-            :, None
-        ]
+        residuals = targets - centred @ coef.astype(X.dtype)
+        residuals /= np.maximum(1 - leverage, 1e-9)[:, None]
         others = np.maximum(total.weight - weights, 1e-300)
         held_out, mean_shift = targets - residuals, -targets * (weights / others)[:, None]
     else:

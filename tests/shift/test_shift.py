@@ -98,6 +98,29 @@ def test_another_class_mix_leaves_the_views_stable(model):
     assert adapt(model, sent).score(sent, TRUTH[SKEWED]) > model.score(sent, TRUTH[SKEWED])
 
 
+@pytest.mark.parametrize("label", [0, 1, 2])
+def test_a_view_that_only_one_class_now_gets_is_sound(model, label):
+    sent = mvda.Views(SITE, observed={"view1": label == TRUTH})
+    assert statuses(model, sent) == ["stable"] * 3
+
+
+@pytest.mark.parametrize("rate", [0.03, 0.12])
+def test_a_code_for_missing_does_not_make_adapt_crush_the_other_values(model, rate):
+    coded = np.where(np.random.default_rng(0).random((1200, 10)) < rate, -999, SITE["view1"])
+    sent = {"view1": coded}
+    assert "set it to NaN" in str(shift_report(model, sent))
+    assert adapt(model, sent).score(sent, TRUTH) > model.score(sent, TRUTH) - 0.02
+
+
+def test_a_column_that_was_constant_is_named_and_gets_its_constant_back():
+    model = mvda.LandmarkClassifier(scale=False, random_state=0)
+    model.fit(np.column_stack([X["view0"][TRAIN], np.full(300, 2)]), y[TRAIN])
+    sent = np.column_stack([SITE["view0"], np.random.default_rng(0).normal(0, 50, 1200)])
+    row = shift_report(model, sent).views.iloc[0]
+    assert row["columns"] == [10] and row["change"] > 1
+    assert_allclose(adapt(model, sent).corrections_["view0"].apply(sent)[:, 10], 2)
+
+
 def test_a_batch_of_one_class_breaks_no_view(model):
     assert statuses(model, mvda.Views(SITE)[TRUTH == 1]) == ["stable"] * 3
 

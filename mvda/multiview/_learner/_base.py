@@ -1,5 +1,6 @@
 """What the self-tuning classifier and regressor share: the course of a fit, and of a prediction."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -38,6 +39,8 @@ _MAX_VIEWS = 500
 _MAX_OUTPUTS = 2000
 #: Cells of dense input that the landmarks of wide views are cut to, down to 1,000 of them.
 _WIDE_CELLS = 2**25
+#: A ridge is divided by each weight, and must stay finite.
+_LEAST_WEIGHT = 1e-30
 
 
 class Learner(ViewsEstimator):
@@ -68,22 +71,29 @@ class Learner(ViewsEstimator):
         width = sum(t.width for t in views._tables.values() if not issparse(t.values))
         n_landmarks = self._n_landmarks(n_rows, width, len(views.names), coding.n_outputs)
         if weights is not None:
-            weights = weights * (n_rows / float(weights.sum()))
+            weights = weights / float(weights.sum()) * n_rows
+            weights = np.maximum(weights, _LEAST_WEIGHT * (weights > 0))
         training = Training(views, y, coding, weights, group_codes(views, groups))
         rng = check_random_state(self.random_state)
         size = max(n_landmarks, min(_EXACT_UP_TO, _WIDE_CELLS // max(width, 1)))
         sample = _draw(training, size + 1, rng)
+        if groups is not None:
+            _warn_of_lone_groups(sample)
+            numbers = _in_order_of_target(sample, int(training.groups.max()) + 1)
+            training.groups, sample.groups = (
+                np.take(numbers, training.groups),
+                numbers[sample.groups],
+            )
         whole = dict(zip(views.names, sample.views.observed.sum(axis=0) <= size, strict=True))
 
         plain = column_moments(views, weights)
         rooted = column_moments(views, weights, views.names) if self.scale == "auto" else plain
+        cheap = len(views.names) <= 8 and width <= 5000
         tuner = Tuner(
             sample,
             (plain, rooted),
             self.scale,
-            n_rows=1000
-            if n_rows > _EXACT_UP_TO and len(views.names) <= 8 and width <= 5000
-            else 500,
+            n_rows=1000 if n_rows > _EXACT_UP_TO and cheap else 500,
             second=n_rows * len(views.names) <= 30_000 and n_landmarks * width <= _WIDE_CELLS / 4,
         )
         fitter = Fitter(training, sample, whole, n_landmarks, "Fitting" if self.verbose else None)
@@ -183,6 +193,24 @@ def _draw(training: Training, size: int, rng: np.random.RandomState) -> Labelled
     weights = np.ones(len(rows)) if weights is None else weights
     groups = np.arange(len(rows)) if groups is None else groups
     return Labelled(views, training.coding.encode(y), weights, groups, classes)
+
+
+def _in_order_of_target(sample: Labelled, n_groups: int) -> Array:
+    """New numbers for the groups. Folds take them in turn, and so each gets some of every class."""
+    targets = np.zeros(n_groups)
+    targets[sample.groups] = sample.Y.argmax(axis=1) if sample.classes else sample.Y[:, 0]
+    return np.argsort(np.argsort(targets, kind="stable"))
+
+
+def _warn_of_lone_groups(sample: Labelled) -> None:
+    if sample.classes:
+        members = (sample.groups[rows] for rows in sample.Y.T > 0)
+        if lone := sum(len(groups) > 1 and np.ptp(groups) == 0 for groups in members):
+            warnings.warn(
+                f"For {lone} of the classes all samples are in one group, so the validation cannot "
+                "tell the class from the group, and its probabilities say little. Add groups.",
+                stacklevel=5,
+            )
 
 
 def _describe(landmarks: Any) -> str:

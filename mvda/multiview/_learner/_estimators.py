@@ -90,6 +90,11 @@ class LandmarkClassifier(ViewsClassifier, Learner):
         totals = np.asarray(np.bincount(codes, weights, minlength=len(self.classes_)), float)
         self.class_weight_ = class_weights(self.class_weight, self.classes_, totals)
         self.class_shares_ = self.class_mix_ = totals / totals.sum()
+        if (
+            weights is not None
+        ):  # a class's total weight is its prior, and need not skew the experts
+            counts = np.asarray(np.bincount(codes, 1.0 * (weights > 0), minlength=len(totals)))
+            weights = weights / np.take(totals / np.maximum(counts, 1) + (counts == 0), codes)
         self._fit_committee(views, codes, TargetCoding(len(totals)), weights, groups)
         return self
 

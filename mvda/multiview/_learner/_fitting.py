@@ -49,6 +49,19 @@ class Training:
 
 
 @dataclass
+class _Draft:
+    """An expert about to be fitted. Its rows are those of the sample."""
+
+    names: list[str]
+    #: The rows that have all its views, and those of them that are its landmarks.
+    members: Array
+    landmarks: Array
+    #: Whether the landmarks are all the training rows that have its views.
+    exact: bool
+    ridge: float
+
+
+@dataclass
 class Fitter:
     training: Training
     sample: Labelled
@@ -61,47 +74,25 @@ class Fitter:
         self, channel_plans: list[ChannelPlan], plans: list[ExpertPlan], rng: np.random.RandomState
     ) -> tuple[Committee, Array]:
         """The committee, and its experts' held-out evidence for the rows of the sample."""
-        names = [[channel_plans[c].view for c in plan.channels] for plan in plans]
-        members = [self.sample.having(own) for own in names]
-        exact = [
-            len(rows) <= self.n_landmarks and any(self.whole[name] for name in own)
-            for rows, own in zip(members, names, strict=True)
+        self.drafts = [
+            self._draft([channel_plans[c].view for c in plan.channels], plan.ridge)
+            for plan in plans
         ]
-        chosen = [
-            rows if is_exact else self._landmark_rows(rows, own)
-            for rows, own, is_exact in zip(members, names, exact, strict=True)
-        ]
-        channels, kernels = self._share_landmarks(channel_plans, plans, chosen)
-        evidence = np.zeros((len(self.sample.Y), len(plans), self.sample.Y.shape[1]))
+        self.channels, self.kernels = self._share_landmarks(channel_plans, plans)
+        self.evidence = np.zeros((len(self.sample.Y), len(plans), self.sample.Y.shape[1]))
+        exact = [m for m, draft in enumerate(self.drafts) if draft.exact]
+        fitted = dict(zip(exact, threaded(self._fit_exactly, exact), strict=True))
+        fitted.update(self._fit_in_passes([m for m in range(len(plans)) if m not in fitted]))
+        experts = [fitted[m] for m in range(len(plans))]
+        uses = np.array([np.isin(self.sample.views.names, draft.names) for draft in self.drafts])
+        discounts = self._discounts(uses, experts, rng)
+        return Committee(self.channels, experts, uses, discounts), self.evidence
 
-        def gram(m: int, rows: Array, dtype: type = np.float64) -> Array:
-            views = self.sample.views.select(*names[m])[rows]
-            function = partial(_one_kernel, channels, kernels[m], dtype)
-            return map_blocks(function, views, row_bytes=row_bytes(channels, 8))
-
-        def finish(sums: dict[int, list[RegressionSums]], m: int) -> Expert:
-            data = self.sample.take(members[m], names[m])
-            if exact[m]:
-                fit = _solve_exact(partial(gram, m, members[m]), data, plans[m].ridge)
-            else:
-                landmark_gram, own = gram(m, chosen[m]), gram(m, members[m], centres[m].dtype.type)
-                own -= centres[m]
-                fit = _solve_sums(sums[m], landmark_gram, own, data, plans[m].ridge)
-                fit.intercept -= centres[m] @ fit.coef
-            calibration, evidence[members[m], m], strength = data.calibrate(fit)
-            return Expert(kernels[m], fit.coef, fit.intercept, calibration, strength)
-
-        summed = [m for m in range(len(plans)) if not exact[m]]
-        centres = {m: _centre(gram(m, chosen[m][:256]), plans[m].ridge) for m in summed}
-        solved = [m for m in range(len(plans)) if exact[m]]
-        experts = dict(zip(solved, threaded(partial(finish, {}), solved), strict=True))
-        for batch in self._batches(sorted(summed, key=lambda m: centres[m].itemsize), kernels):
-            sums = self._sums(channels, {m: (kernels[m], centres[m]) for m in batch})
-            experts |= zip(batch, threaded(partial(finish, sums), batch), strict=True)
-        ordered = [experts[m] for m in range(len(plans))]
-        uses = np.array([[name in own for name in self.sample.views.names] for own in names])
-        discounts = self._discounts(evidence, uses, ordered, rng)
-        return Committee(channels, ordered, uses, discounts), evidence
+    def _draft(self, names: list[str], ridge: float) -> _Draft:
+        members = self.sample.having(names)
+        exact = len(members) <= self.n_landmarks and any(self.whole[name] for name in names)
+        landmarks = members if exact else self._landmark_rows(members, names)
+        return _Draft(names, members, landmarks, exact, ridge)
 
     def _landmark_rows(self, rows: Array, names: list[str]) -> Array:
         """The first rows. A joint expert keeps near those that its views' own experts have."""
@@ -110,9 +101,10 @@ class Fitter:
         return rows[: max(count, 1)]
 
     def _share_landmarks(
-        self, channel_plans: list[ChannelPlan], plans: list[ExpertPlan], chosen: list[Array]
+        self, channel_plans: list[ChannelPlan], plans: list[ExpertPlan]
     ) -> tuple[list[Channel], list[JointKernel]]:
         """Each channel holds the landmarks of all its experts, once."""
+        chosen = [draft.landmarks for draft in self.drafts]
         channels, pools = [], []
         for c, plan in enumerate(channel_plans):
             users = [rows for rows, user in zip(chosen, plans, strict=True) if c in user.channels]
@@ -127,38 +119,74 @@ class Fitter:
             for p, rows in zip(plans, chosen, strict=True)
         ]
 
-    def _batches(self, summed: list[int], kernels: list[JointKernel]) -> Iterator[list[int]]:
+    def _gram(self, m: int, rows: Array, dtype: type = np.float64) -> Array:
+        """The similarities of these rows to the landmarks of expert m."""
+        views = self.sample.views.select(*self.drafts[m].names)[rows]
+        function = partial(_one_kernel, self.channels, self.kernels[m], dtype)
+        return map_blocks(function, views, row_bytes=row_bytes(self.channels, 8))
+
+    def _fit_exactly(self, m: int) -> Expert:
+        draft = self.drafts[m]
+        data = self.sample.take(draft.members, draft.names)
+        fit = _solve_exact(partial(self._gram, m, draft.members), data, draft.ridge)
+        return self._calibrated(m, data, fit)
+
+    def _fit_in_passes(self, summed: list[int]) -> Iterator[tuple[int, Expert]]:
+        centres = {
+            m: _centre(self._gram(m, self.drafts[m].landmarks[:256]), self.drafts[m].ridge)
+            for m in summed
+        }
+        for batch in self._batches(sorted(summed, key=lambda m: centres[m].itemsize)):
+            sums = self._sums({m: (self.kernels[m], centres[m]) for m in batch})
+            experts = threaded(partial(self._fit_from_sums, sums, centres), batch)
+            yield from zip(batch, experts, strict=True)
+
+    def _fit_from_sums(
+        self, sums: dict[int, list[RegressionSums]], centres: dict[int, Array], m: int
+    ) -> Expert:
+        draft, centre = self.drafts[m], centres[m]
+        data = self.sample.take(draft.members, draft.names)
+        own = self._gram(m, draft.members, centre.dtype.type)
+        own -= centre
+        fit = _solve_sums(sums[m], self._gram(m, draft.landmarks), own, data, draft.ridge)
+        fit.intercept -= centre @ fit.coef
+        return self._calibrated(m, data, fit)
+
+    def _calibrated(self, m: int, data: Labelled, fit: RidgeFit) -> Expert:
+        """The finished expert. Its held-out evidence is kept for the fusion."""
+        calibration, self.evidence[self.drafts[m].members, m], strength = data.calibrate(fit)
+        return Expert(self.kernels[m], fit.coef, fit.intercept, calibration, strength)
+
+    def _batches(self, summed: list[int]) -> Iterator[list[int]]:
         folds = 1 if self.training.groups is None else _GROUP_FOLDS
         batch: list[int] = []
         for m in summed:
             batch.append(m)
-            if 8 * folds * sum(len(kernels[k]) ** 2 for k in batch) >= _PASS_BYTES:
+            if 8 * folds * sum(len(self.kernels[k]) ** 2 for k in batch) >= _PASS_BYTES:
                 yield batch
                 batch = []
         if batch:
             yield batch
 
     def _sums(
-        self, channels: list[Channel], kernels: dict[int, tuple[JointKernel, Array]]
+        self, kernels: dict[int, tuple[JointKernel, Array]]
     ) -> dict[int, list[RegressionSums]]:
         data = self.training
-        function = partial(_block_sums, channels, kernels, data.coding)
+        function = partial(_block_sums, self.channels, kernels, data.coding)
         aligned = data.y, data.weights, data.groups
         # Blocks of 4,096 rows, or adding up their sums would cost more than computing them.
         return sum_blocks(function, data.views, *aligned, row_bytes=2**13, progress=self.progress)
 
-    def _discounts(
-        self, evidence: Array, uses: Array, experts: list[Expert], rng: np.random.RandomState
-    ) -> Array:
-        sample, rows = self.sample, slice(max(500, _FUSION_CELLS // evidence[0].size))
+    def _discounts(self, uses: Array, experts: list[Expert], rng: np.random.RandomState) -> Array:
+        sample, rows = self.sample, slice(max(500, _FUSION_CELLS // self.evidence[0].size))
         by_name = np.argsort(sample.views.names)  # so that the order of the views changes nothing
         return fit_discounts(
-            evidence[rows],
+            self.evidence[rows],
             sample.views.observed[rows][:, by_name],
             uses[:, by_name],
             np.array([expert.strength for expert in experts]),
             sample.Y[rows],
-            sample.weights[rows],
+            sample.votes[rows],
             sample.classes,
             rng,
         )

@@ -29,6 +29,13 @@ class Labelled:
     groups: Array
     classes: bool
 
+    @property
+    def votes(self) -> Array:
+        """The weights in validation. They are capped, or a few heavy rows would decide it all."""
+        heaviest = np.sort(self.weights)[-int(len(self.weights) ** 0.5) :]
+        votes = np.minimum(self.weights, heaviest[0])
+        return votes * (votes.sum() / (votes @ votes))  # their sum is the effective number of rows
+
     def having(self, names: list[str]) -> Array:
         """The rows that have all these views."""
         return np.flatnonzero(self.views.select(*names).observed.all(axis=1))
@@ -40,11 +47,11 @@ class Labelled:
     def loss(self, fit: RidgeFit | None) -> float:
         """On held-out rows; for None, that of knowing nothing."""
         outputs = np.zeros_like(self.Y) if fit is None else self._outputs(fit)
-        return (brier_loss if self.classes else squared_loss)(outputs, self.Y, self.weights)
+        return (brier_loss if self.classes else squared_loss)(outputs, self.Y, self.votes)
 
     def calibrate(self, fit: RidgeFit) -> tuple[Calibration, Array, float]:
         calibrate = calibrate_classes if self.classes else calibrate_numbers
-        return calibrate(self._outputs(fit), self.Y, self.weights, self.groups)
+        return calibrate(self._outputs(fit), self.Y, self.votes, self.groups)
 
     def _outputs(self, fit: RidgeFit) -> Array:
         # A model that has learnt nothing still betrays a row's class, by how the mean moves

@@ -185,10 +185,9 @@ def _descend(loss: Callable[[int, int], float], moves: list[tuple[int, int]]) ->
     while True:
         start = point
         for (dx, dy), sign in product(moves, (-1, 1)):
-            while loss(*(new := (point[0] + sign * dx, point[1] + sign * dy))) < 0.996 * loss(
-                *point
-            ):
-                point = new
+            new = point[0] + sign * dx, point[1] + sign * dy
+            while loss(*new) < 0.996 * loss(*point):
+                point, new = new, (new[0] + sign * dx, new[1] + sign * dy)
             if np.isinf(loss(*point)) and point[1] < 8:  # an indefinite kernel needs more ridge
                 point = (point[0], point[1] + 1)
         if point == start:

@@ -108,6 +108,32 @@ def test_rows_of_zero_weight_do_not_count(n_landmarks):
     assert_allclose(weighted.predict_proba(X[TEST]), expected, atol=0.01)
 
 
+def test_classes_that_cycle_with_the_subjects_numbers_are_in_every_fold():
+    subjects = np.arange(240) // 10 * 3 + y[TRAIN]
+    grouped, plain = (fit(X[TRAIN], y[TRAIN], 60, groups=g) for g in (subjects, None))
+    assert grouped.experts_["strength"].max() > 0.8 * plain.experts_["strength"].max()
+
+
+def test_a_class_of_one_subject_is_warned_of():
+    with pytest.warns(UserWarning, match="For 1 of the classes") as caught:
+        fit(X[:60], y[:60], groups=np.where(y[:60] == 0, -1, np.arange(60)))
+    assert caught[0].filename == __file__
+
+
+def test_weights_by_class_are_class_weights():
+    weighted = fit(X[:90], y[:90], sample_weight=np.where(y[:90] == 0, 100, 1))
+    model = LandmarkClassifier(class_weight={0: 100}, random_state=0).fit(X[:90], y[:90])
+    assert_allclose(weighted.predict_proba(X[TEST]), model.predict_proba(X[TEST]), atol=1e-4)
+
+
+def test_a_few_heavy_rows_do_not_decide_the_validation():
+    weights = np.ones(240)
+    weights[np.unique(y[TRAIN], return_index=True)[1]] = 1e4
+    weights[-1] = 1e-320
+    bound = fit(X[TRAIN], y[TRAIN]).score(X[TEST], y[TEST]) - 0.1
+    assert fit(X[TRAIN], y[TRAIN], sample_weight=weights).score(X[TEST], y[TEST]) > bound
+
+
 def test_class_weight_multiplies_the_prior():
     plain = fit(X[:90], y[:90]).predict_proba(X[TEST]) * [5, 1, 1]
     model = LandmarkClassifier(class_weight={0: 5}, random_state=0).fit(X[:90], y[:90])
