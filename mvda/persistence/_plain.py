@@ -30,6 +30,10 @@ def to_plain(model: Any) -> Any:
         # skops turns keys into text and back, which makes the label False into True.
         if type(value) is dict and (_TAG in value or any(type(key) is not str for key in value)):
             return {_TAG: "dict", "items": inner(list(value.items()))}
+        # What `set_fit_request` leaves points back at its estimator, only to name it in errors.
+        if type(value).__name__.endswith("MetadataRequest") and hasattr(value.owner, "get_params"):
+            value = copy.copy(value)
+            value.owner = type(value.owner).__name__
         return _with_parts(value, inner)
 
     return _rebuilt(model, convert)

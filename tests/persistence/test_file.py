@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -222,3 +223,14 @@ def test_damage_is_refused_or_harmless(model, file):
         else:
             np.testing.assert_array_equal(loaded.decision_function(X), model.decision_function(X))
     assert refused > 40
+
+
+@config_context(enable_metadata_routing=True)
+def test_requests_for_metadata_survive(tmp_path):
+    weights = np.arange(len(y)) % 3
+    model = make_pipeline(
+        LandmarkImputer(6, random_state=0), clone(SVM).set_fit_request(sample_weight=True)
+    ).fit(X, y, sample_weight=weights)
+    mvda.save(model, tmp_path / "model.mvda")
+    refitted = clone(mvda.load(tmp_path / "model.mvda")).fit(X, y, sample_weight=weights)
+    np.testing.assert_allclose(refitted.decision_function(X), model.decision_function(X))
