@@ -46,7 +46,7 @@ def schema_of(views: Views) -> Schema:
 def is_one_table(X: ViewsLike) -> bool:
     if isinstance(X, list | tuple):
         return not any(isinstance(x, Precomputed | pd.Series) or _is_2d(x) for x in X)
-    return not isinstance(X, Views | Mapping)
+    return issparse(X) or not isinstance(X, Views | Mapping)  # a DOK array is also a dict
 
 
 def _is_2d(x: Any) -> bool:

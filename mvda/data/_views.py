@@ -281,7 +281,7 @@ def refuse_unlabelled(views: Views, absent: Array, what: str = "label") -> None:
 def _named(views: Any) -> dict[str, Any]:
     if isinstance(views, list | tuple):
         views = {f"view{i}": table for i, table in enumerate(views)}
-    if not isinstance(views, Mapping):
+    if issparse(views) or not isinstance(views, Mapping):
         raise ValueError(f"Views takes a dict or a list of tables, not {type(views).__name__}.")
     if others := [name for name in views if not isinstance(name, str)]:
         raise ValueError(f"Views are named by strings, not {listed(others)}.")

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from scipy.sparse import csr_array, issparse
+from scipy.sparse import csr_array, dok_array, issparse
 
 from mvda import Precomputed
 from mvda.data._schema import as_views, conform, refuse_text, schema_of
@@ -88,3 +88,7 @@ def test_a_text_column_does_not_spoil_the_other_views_of_a_table():
 def test_a_mismatch_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_dok_array_is_one_table_and_no_dict_of_views():
+    assert_array_equal(as_views(dok_array(TABLE.to_numpy()), 2)["view1"].toarray(), RIGHT)
