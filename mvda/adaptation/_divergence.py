@@ -66,7 +66,7 @@ class DomainPair:
             for domain, views in zip(DOMAINS, (self.source, self.target), strict=True)
         ]
 
-    def proxy_a_distance(self, classifier: Any = None) -> float:
+    def proxy_a_distance(self, estimator: Any = None) -> float:
         count = min(len(self.source), len(self.target), _MAX_ROWS)
         rows, domains = np.vstack(self.rows(count)), np.repeat([0, 1], count)
         seed = self.rng.randint(2**31 - 1)
@@ -79,7 +79,7 @@ class DomainPair:
             cross_val_score(
                 judge, rows, domains, cv=folds, scoring="accuracy", error_score="raise"
             ).mean()
-            for judge in (defaults if classifier is None else [classifier])
+            for judge in (defaults if estimator is None else [estimator])
         )
         return max(0.0, 4 * float(accuracy) - 2)
 
@@ -89,7 +89,7 @@ def proxy_a_distance(
     X: ViewsLike,
     X_target: ViewsLike,
     *,
-    classifier: Any = None,
+    estimator: Any = None,
     scale: bool = True,
     views: ViewSpec = None,
     random_state: Seed = None,
@@ -102,7 +102,7 @@ def proxy_a_distance(
     Parameters
     ----------
     X, X_target : Views, dict, list of tables or one table
-    classifier : estimator, optional
+    estimator : classifier, optional
         By default the better of a linear one and a Gaussian one, which sees changes of shape.
     scale : bool, default=True
         Whether to standardise the columns, over both domains together.
@@ -116,7 +116,7 @@ def proxy_a_distance(
     2.0
     """
     pair = DomainPair.of("proxy_a_distance", X, X_target, scale, views, random_state)
-    return pair.proxy_a_distance(classifier)
+    return pair.proxy_a_distance(estimator)
 
 
 @own_threads()

@@ -30,9 +30,9 @@ def test_mmd_and_its_p_value_agree_with_enumeration():
 
 def test_the_proxy_distance_nears_that_of_the_best_classifier():
     linear = LogisticRegression()
-    distance = da.proxy_a_distance(X, X_NEW + [2, 0, 0], classifier=linear, random_state=0)
+    distance = da.proxy_a_distance(X, X_NEW + [2, 0, 0], estimator=linear, random_state=0)
     assert distance == pytest.approx(2 * (1 - 2 * norm.cdf(-1)), abs=0.2)
-    assert da.proxy_a_distance(X, X_NEW[:60], classifier=linear, random_state=0) < 0.4
+    assert da.proxy_a_distance(X, X_NEW[:60], estimator=linear, random_state=0) < 0.4
 
 
 def test_the_default_judge_sees_a_change_of_spread():
