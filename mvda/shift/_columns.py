@@ -24,6 +24,11 @@ class Drift:
     #: The share of the rows that hold a wild value.
     wild: float
 
+    @property
+    def change(self) -> float:
+        """The root mean square move."""
+        return float(np.sqrt(np.nanmean(self.moves**2)))
+
 
 class ViewCheck:
     """Tests a view's columns at the level `alpha`, under any class mix."""

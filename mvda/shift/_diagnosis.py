@@ -4,7 +4,7 @@ Each is judged given the others: drift against the estimated mix, agreement afte
 and the mix from the views that are sound. So the three are repeated until they settle.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -24,8 +24,12 @@ MIN_ROWS = 20
 #: The chance of a false alarm about any column, and about the class mix.
 _ALPHA = 0.005
 _ROUNDS = 10
-#: A regressor's only view is corrected when a column moved this far; less may be a true change.
+#: A move this far, in standard deviations, is drift even in a lone view; less may be a true change.
 _GROSS_MOVE = 5.0
+#: Two mixes are different accounts of a batch when this share of the rows would change class.
+_OTHER_MIX = 0.15
+#: Rows this far from the classes that the model gives them, in standard deviations, refute it.
+_REFUTING_CHANGE = 1.0
 
 
 @dataclass
@@ -41,8 +45,11 @@ class Diagnosis:
     drifts: dict[str, Drift] = field(default_factory=dict)
     #: Those of the drifts' corrections that the evidence supports.
     corrections: dict[str, Correction] = field(default_factory=dict)
-    mix: Array | None = None
+    #: Of the strata; NaN if no view is judged.
+    mix: Array = field(default_factory=lambda: np.array(np.nan))
     mix_changed: bool = False
+    #: Drift and another mix would both explain the batch, so neither is acted on.
+    ambiguous: bool = False
 
 
 class Examination:
@@ -76,25 +83,46 @@ class Examination:
             self.telling[self.observed[:, v], v] = ~check.wild
 
     def diagnose(self) -> Diagnosis:
-        nobody, unknown = np.zeros_like(self.judged), np.full(len(self.judged), np.nan)
-        found = Diagnosis(self.judged, nobody, nobody, unknown, unknown)
         if not self.judged.any():
-            return found
-        raw = evidence = self.model._evidence(self.batch)
+            unknown = np.full(len(self.judged), np.nan)
+            return Diagnosis(self.judged, self._mask([]), self._mask([]), unknown, unknown)
+        raw = self.model._evidence(self.batch)
         doubted = [n for n, c in self.checks.items() if not c.explained_by_some_mix(self.usual)]
         trusted = self.judged & ~self._mask(doubted)
-        for _ in range(_ROUNDS):
-            last = found
+        found = self._settle(raw, trusted)
+        if trusted.any() or not self.classes or self._borne_out(found, raw):
+            return found
+        unknown = np.full_like(found.mix, np.nan)
+        return replace(found, corrections={}, mix=unknown, mix_changed=False, ambiguous=True)
+
+    def _borne_out(self, found: Diagnosis, raw: Array) -> bool:
+        """With every view in doubt, a wrong mix and a wrong correction can support each other.
+
+        So the model's own word on the mix must agree, or lead to the same end, unless the rows
+        are too far out for it to count.
+        """
+
+        def agrees(other: Diagnosis) -> bool:
+            return bool(np.abs(found.mix - other.mix).sum() / 2 < _OTHER_MIX)
+
+        own = self._settle(raw, self.judged, rounds=1)
+        change = min(drift.change for drift in own.drifts.values())
+        if found.mix_changed and self.judged.sum() == 1:  # nothing checks this pair of guesses
+            return agrees(own) or change > _GROSS_MOVE
+        return agrees(own) or change > _REFUTING_CHANGE or agrees(self._settle(raw, self.judged))
+
+    def _settle(self, raw: Array, trusted: Array, rounds: int = _ROUNDS) -> Diagnosis:
+        """Estimate the mix, at first from the `trusted` views, and judge the views, in turn."""
+        evidence, last = raw, None
+        for _ in range(rounds):
             fused = self._fused(evidence, trusted)
             mix, changed = self._mix(fused, self.usual)
             found, evidence = self._judge_views(raw, fused, mix if changed else self.usual)
             found.mix, found.mix_changed = mix, changed and not found.disputed.any()
             sound = self.judged & ~found.broken
-            same_fixes = found.corrections.keys() == last.corrections.keys()
-            same_mix = last.mix is None or np.abs(mix - last.mix).sum() < 0.02
-            if same_fixes and same_mix and (sound == trusted).all():
+            if (sound == trusted).all() and _alike(found, last):
                 break
-            trusted = sound
+            trusted, last = sound, found
         return found
 
     def _check(self, name: str, seen: Array) -> ViewCheck:
@@ -190,6 +218,13 @@ class Examination:
         if self.classes:
             own = _posterior(own, self.model.class_shares_)
         return Agreement.of(own, observed, weights)
+
+
+def _alike(found: Diagnosis, last: Diagnosis | None) -> bool:
+    if last is None:
+        return not found.corrections
+    moved = np.abs(found.mix - last.mix).sum()
+    return found.corrections.keys() == last.corrections.keys() and moved < 0.02
 
 
 def _posterior(evidence: Array, prior: Array) -> Array:

@@ -168,16 +168,15 @@ def _examine(model: Any, X: ViewsLike) -> tuple[Diagnosis, ShiftReport]:
     table = pd.DataFrame(index=names)
     table["status"] = [_status(found, i, name, counts[i]) for i, name in enumerate(names)]
     drifts = [found.drifts.get(name) for name in names]
-    table["change"] = [np.sqrt(np.nanmean(d.moves**2)) if d else np.nan for d in drifts]
+    table["change"] = [d.change if d else np.nan for d in drifts]
     table["columns"] = [_most_moved(found, name, model.schema_[name].columns) for name in names]
     table["agreement"], table["agreement_in_training"] = found.agreement, found.expected_agreement
     table["missing"] = 1 - counts / max(len(views), 1)
     table["missing_in_training"] = np.maximum(1 - model.reference_.coverage, 0)
     mix = None
     if hasattr(model, "classes_"):
-        estimated = np.nan if found.mix is None else found.mix
         mix = pd.DataFrame(
-            {"training": model.class_shares_, "estimated": estimated}, model.classes_
+            {"training": model.class_shares_, "estimated": found.mix}, model.classes_
         )
     changed = found.mix_changed and mix is not None
     advice = _advice(found, table, mix if changed else None)
@@ -242,6 +241,11 @@ def _advice(found: Diagnosis, table: pd.DataFrame, new_mix: pd.DataFrame | None)
                 f"In view {name!r}, {wild:.0%} of the samples hold a value far outside the others. "
                 "If that is a code for a missing value, set it to NaN: adapt does not."
             )
+    if found.ambiguous:
+        advice.append(
+            "No view is as it was, and drift cannot be told from another class mix, so adapt "
+            "mends neither. A stable view or some labels would settle it."
+        )
     if found.disputed.any():
         advice.append(
             f"Views {listed(table.index[found.disputed])} disagree, and there is no way to tell "

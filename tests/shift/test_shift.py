@@ -112,6 +112,20 @@ def test_a_code_for_missing_does_not_make_adapt_crush_the_other_values(model, ra
     assert adapt(model, sent).score(sent, TRUTH) > model.score(sent, TRUTH) - 0.02
 
 
+@pytest.mark.parametrize("name", X.names)
+def test_drift_that_cannot_be_told_from_another_mix_does_no_harm(model, name):
+    sent, truth = {name: 1.5 * SITE[name][SKEWED] + 1}, TRUTH[SKEWED]
+    assert adapt(model, sent).score(sent, truth) > model.score(sent, truth) - 0.02
+    noisy = {name: SITE[name] + np.random.default_rng(0).normal(0, 2, (1200, 10))}
+    assert adapt(model, noisy).score(noisy, TRUTH) > model.score(noisy, TRUTH) - 0.02
+
+
+def test_the_report_says_when_it_cannot_tell_drift_from_another_mix(model):
+    report = shift_report(model, {"view1": 1.5 * SITE["view1"][SKEWED] + 1})
+    assert report.flagged and "mends neither" in str(report)
+    assert report.class_mix["estimated"].isna().all()
+
+
 def test_a_column_that_was_constant_is_named_and_gets_its_constant_back():
     model = mvda.LandmarkClassifier(scale=False, random_state=0)
     model.fit(np.column_stack([X["view0"][TRAIN], np.full(300, 2)]), y[TRAIN])
