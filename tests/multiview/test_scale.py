@@ -13,6 +13,7 @@ from sklearn import clone, config_context
 import mvda
 from mvda.datasets import make_views
 from mvda.multiview._learner import _fitting
+from mvda.multiview._learner._labelled import look_up
 
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
@@ -85,6 +86,11 @@ def test_lazy_text_labels_weights_and_groups():
     assert_array_equal(model.predict(lazy_views()).compute(), model.predict(X))
     assert model.score(lazy_views(), da.from_array(extras[0], 900)) == model.score(X, extras[0])
     assert not mvda.shift_report(model, lazy_views()).flagged
+
+
+def test_lazy_codes_are_looked_up_lazily():
+    found = look_up(np.array([0.5, 7]), da.from_array(np.array([1, 0, 1]), 2))
+    assert_array_equal(found.compute(), [7, 0.5, 7])
 
 
 def test_a_worker_that_dies_changes_nothing(on_cluster, tmp_path):

@@ -23,7 +23,7 @@ from mvda.landmarks._scaling import Correction
 from mvda.landmarks._selection import stratified
 from mvda.multiview._base import ViewsEstimator
 from mvda.multiview._learner._fitting import Fitter, Training
-from mvda.multiview._learner._labelled import Labelled, TargetCoding
+from mvda.multiview._learner._labelled import Labelled, TargetCoding, look_up
 from mvda.multiview._learner._reference import Reference
 from mvda.multiview._learner._tuning import Tuner
 from mvda.multiview._space import column_moments
@@ -81,7 +81,7 @@ class Learner(ViewsEstimator):
             _warn_of_lone_groups(sample)
             numbers = _in_order_of_target(sample, int(training.groups.max()) + 1)
             training.groups, sample.groups = (
-                np.take(numbers, training.groups),
+                look_up(numbers, training.groups),
                 numbers[sample.groups],
             )
         whole = dict(zip(views.names, sample.views.observed.sum(axis=0) <= size, strict=True))

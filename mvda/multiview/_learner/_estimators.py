@@ -12,7 +12,7 @@ from mvda.kernels._blocks import own_threads
 from mvda.landmarks._scaling import Moments
 from mvda.multiview._base import ViewsClassifier, ViewsRegressor
 from mvda.multiview._learner._base import Learner
-from mvda.multiview._learner._labelled import TargetCoding
+from mvda.multiview._learner._labelled import TargetCoding, look_up
 from mvda.solvers._calibration import log_softmax
 
 
@@ -94,7 +94,7 @@ class LandmarkClassifier(ViewsClassifier, Learner):
             weights is not None
         ):  # a class's total weight is its prior, and need not skew the experts
             counts = np.asarray(np.bincount(codes, 1.0 * (weights > 0), minlength=len(totals)))
-            weights = weights / np.take(totals / np.maximum(counts, 1) + (counts == 0), codes)
+            weights = weights / look_up(totals / np.maximum(counts, 1) + (counts == 0), codes)
         self._fit_committee(views, codes, TargetCoding(len(totals)), weights, groups)
         return self
 

@@ -1,11 +1,13 @@
 """Labelled rows in memory, and the two kinds of target."""
 
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
 from mvda._types import Array
+from mvda.data._table import is_dask
 from mvda.data._views import Views
 from mvda.solvers._calibration import (
     Calibration,
@@ -57,6 +59,15 @@ class Labelled:
         # A model that has learnt nothing still betrays a row's class, by how the mean moves
         # without that row, and a discriminant would find it.
         return fit.held_out - fit.mean_shift if self.classes else fit.held_out
+
+
+def look_up(table: Array, codes: Any) -> Any:
+    """table[codes], lazy if the codes are."""
+    return (
+        codes.map_blocks(partial(np.take, table), dtype=table.dtype)
+        if is_dask(codes)
+        else table[codes]
+    )
 
 
 @dataclass
