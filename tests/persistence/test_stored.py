@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.exceptions import InconsistentVersionWarning
 
 import mvda
 from mvda.persistence._plain import _rebuilt, _with_parts
@@ -47,13 +48,20 @@ def test_a_stored_class_is_where_the_list_says(name):
     assert stored_class(name).__module__.startswith("mvda.")
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def release(version):
+    return [int(part) for part in version.split(".")[:2]]
+
+
 @pytest.mark.parametrize("case", FILES)
-def test_a_stored_file_gives_its_stored_answers(case):
+def test_a_stored_file_gives_its_stored_answers(case, recwarn):
+    model = mvda.load(FOLDER / f"{case}.mvda")
+    for note in (w.message for w in recwarn if w.category is InconsistentVersionWarning):
+        if release(note.original_sklearn_version) > release(note.current_sklearn_version):
+            pytest.skip(f"It holds a {note.estimator_name} of a later scikit-learn.")
     arrays = dict(np.load(FOLDER / f"{case}.npz"))
     inputs = {k.removeprefix("input "): arrays.pop(k) for k in list(arrays) if "input " in k}
     assert arrays
-    assert_same(script["outputs"](mvda.load(FOLDER / f"{case}.mvda"), inputs), arrays, 1e-4)
+    assert_same(script["outputs"](model, inputs), arrays, 1e-4)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
