@@ -31,30 +31,36 @@ def ours(kind, views, y, train, test):
     return kind(random_state=0).fit(X[train], y[train]).predict(X[test])
 
 
-def compare(methods, metric, X, y, classes, rate):
-    """Each method's mean score in % and mean time, with views hidden in both halves."""
-    results = np.zeros((len(methods), 2))
+def score(method, metric, X, y, classes, rate):
+    """The mean in %, with views hidden in both halves."""
+    scores = []
     for seed in SEEDS:
         hidden, (train, test) = X.hide(rate, random_state=seed), halves(classes, seed)
-        views = [hidden[name] for name in X.names]
-        for i, method in enumerate(methods):
-            seconds, predicted = timed(partial(method, views, y, train, test), repeats=1)
-            results[i] += 100 * metric(y[test], predicted), seconds
-    return results.T / len(SEEDS)
+        scores.append(metric(y[test], method([hidden[name] for name in X.names], y, train, test)))
+    return 100 * np.mean(scores)
 
 
 def table(title, kind, peers, metric, tasks, rates):
     methods, rows = [*peers.values(), partial(ours, kind)], []
     for rate in rates:
-        margins, times = [], 0
-        for name, (X, y, classes) in tasks.items():
-            scores, seconds = compare(methods, metric, X, y, classes, rate)
-            margins.append(scores[-1] - scores[:-1].max())
-            times += seconds
-            rows.append([name, f"{rate:.0%}", *(f"{s:.1f}" for s in scores), f"{margins[-1]:+.1f}"])
-        mean_times = (f"{seconds / len(tasks):.1f} s" for seconds in times)
-        rows.append(["*mean*", f"{rate:.0%}", *mean_times, f"**{np.mean(margins):+.1f}**"])
+        scores = np.array(
+            [[score(m, metric, *task, rate) for m in methods] for task in tasks.values()]
+        )
+        scores = np.column_stack([scores, scores[:, -1] - scores[:, :-1].max(axis=1)])
+        for name, row in zip([*tasks, "**mean**"], [*scores, scores.mean(axis=0)], strict=True):
+            rows.append([name, f"{rate:.0%}", *(f"{s:.1f}" for s in row[:-1]), f"{row[-1]:+.1f}"])
     print_table(title, ["data", "hidden", *peers, "mvda", "over the best"], rows)
+
+
+def speed():
+    X, y = digits()
+    X, methods = (
+        X.hide(0.3, random_state=0),
+        CLASSIFIERS | {"mvda": partial(ours, mvda.LandmarkClassifier)},
+    )
+    arguments = [X[name] for name in X.names], y, *halves(y)
+    times = [f"{timed(partial(method, *arguments), 1)[0]:.1f}" for method in methods.values()]
+    print_table("Seconds to tune, fit and predict: Digits, 30 % hidden", list(methods), [times])
 
 
 def column_task(X, classes):
@@ -84,3 +90,4 @@ if __name__ == "__main__":
     table(
         "Accuracy in %", mvda.LandmarkClassifier, CLASSIFIERS, accuracy_score, tasks, (0, 0.3, 0.5)
     )
+    speed()

@@ -58,11 +58,15 @@ def fit_discounts(
     sizes = (len(_PRIOR), 2 * n_models, n_models**2)
     penalties = np.repeat(_PENALTIES, sizes)
 
+    def tied(logs: Array) -> Array:
+        """D_mn D_nm = 1 for two models of the same views: on their own, their weights add to 1."""
+        return np.where(common > 1 - 1e-9, (logs - logs.T) / 2, logs)
+
     def discounts(parameters: Array) -> Array:
         shared, by_model, by_pair = np.split(parameters, np.cumsum(sizes[:2]))
         logs = traits @ (_PRIOR + shared) + by_pair.reshape(n_models, n_models)
         logs += by_model[:n_models, None] + by_model[n_models:]
-        return np.exp(np.minimum(logs, 30)) * ~np.eye(n_models, dtype=bool)
+        return np.exp(np.minimum(tied(logs), 30)) * ~np.eye(n_models, dtype=bool)
 
     def objective(parameters: Array) -> tuple[float, Array]:
         D = discounts(parameters)
@@ -75,7 +79,7 @@ def fit_discounts(
         else:
             loss, pull = _gaussian_loss(total - Y[:, None], shares)
         by_weight = -(pull @ evidence.swapaxes(1, 2)) * model_weights**2
-        by_log = by_weight.reshape(-1, n_models).T @ available.reshape(-1, n_models) * D
+        by_log = tied(by_weight.reshape(-1, n_models).T @ available.reshape(-1, n_models) * D)
         parts = np.tensordot(by_log, traits), by_log.sum(axis=1), by_log.sum(axis=0), by_log.ravel()
         return loss + penalties @ parameters**2 / 2, np.concatenate(parts) + penalties * parameters
 

@@ -115,8 +115,8 @@ class Tuner:
         sparse = issparse(table.values)
         choices = [(False, self.scale is True and not sparse, False)]
         if self.scale == "auto" and table.kind == "features":
-            # Rows of very few columns have little left once their length is gone.
-            lengths = (False, True) if table.width > 3 else (False,)
+            # Of a row with few columns, its length is too large a part to throw away.
+            lengths = (False, True) if table.width >= 10 else (False,)
             choices = list(product((False, True), (not sparse, sparse), lengths))
         for root, standardise, unit_length in choices:
             yield fit_scaling(
