@@ -62,7 +62,8 @@ class JointAlignmentClassifier(DomainClassifier):
         The size of the middle subspace; fewer if the data spans fewer.
     n_landmarks : int, default=500
         In each subspace.
-    ridge : float, default=0.03
+    alpha : float, default=0.03
+        The ridge.
     alignment : float, default=15.0
         The weight of the gaps between the domains' class means.
     smoothness : float, default=2.0
@@ -102,7 +103,7 @@ class JointAlignmentClassifier(DomainClassifier):
         n_components: int = 30,
         *,
         n_landmarks: int = 500,
-        ridge: float = 0.03,
+        alpha: float = 0.03,
         alignment: float = 15.0,
         smoothness: float = 2.0,
         n_rounds: int = 10,
@@ -114,7 +115,7 @@ class JointAlignmentClassifier(DomainClassifier):
     ) -> None:
         self.n_components = n_components
         self.n_landmarks = n_landmarks
-        self.ridge = ridge
+        self.alpha = alpha
         self.alignment = alignment
         self.smoothness = smoothness
         self.n_rounds = n_rounds
@@ -212,7 +213,7 @@ class JointAlignmentClassifier(DomainClassifier):
                 embedding.features(points),
                 targets,
                 weights,
-                self.ridge * embedding.features(embedding.landmarks),
+                self.alpha * embedding.features(embedding.landmarks),
                 self.smoothness * trust * _graph.laplacian(_graph.nearest(points, count)),
             )
 
@@ -228,7 +229,7 @@ class JointAlignmentClassifier(DomainClassifier):
     def _check_parameters(self) -> None:
         for name in ("n_components", "n_landmarks", "max_samples"):
             check_positive(name, getattr(self, name), integer=True)
-        check_positive("ridge", self.ridge)
+        check_positive("alpha", self.alpha)
         check_positive("alignment", self.alignment, zero=True)
         check_positive("smoothness", self.smoothness, zero=True)
         check_positive("n_rounds", self.n_rounds, integer=True, zero=True)

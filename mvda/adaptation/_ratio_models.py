@@ -119,7 +119,8 @@ class ULSIF(RatioModel):
     ----------
     n_landmarks : int, default=100
         Target rows that centre a Gaussian bump; at most half of them.
-    ridge : float, optional
+    alpha : float, optional
+        The ridge.
     max_weight : float, default=50.0
     bandwidth : float, optional
         By default it is chosen by leave-one-out, as is the ridge.
@@ -130,7 +131,7 @@ class ULSIF(RatioModel):
     ----------
     weights_, effective_sample_size_, bandwidth_
         As in `KernelMeanMatching`.
-    ridge_ : float
+    alpha_ : float
 
     Examples
     --------
@@ -144,7 +145,7 @@ class ULSIF(RatioModel):
         self,
         n_landmarks: int = 100,
         *,
-        ridge: float | None = None,
+        alpha: float | None = None,
         max_weight: float = 50.0,
         bandwidth: float | None = None,
         scale: bool = True,
@@ -152,7 +153,7 @@ class ULSIF(RatioModel):
         random_state: Seed = None,
     ) -> None:
         self.n_landmarks = n_landmarks
-        self.ridge = ridge
+        self.alpha = alpha
         self.max_weight = max_weight
         self.bandwidth = bandwidth
         self.scale = scale
@@ -160,10 +161,10 @@ class ULSIF(RatioModel):
         self.random_state = random_state
 
     def _solve(self, source: Array, target: Array, bandwidths: Array) -> Ratio:
-        if self.ridge is not None:
-            check_positive("ridge", self.ridge)
-        ratio = ulsif(source, target, bandwidths, self.ridge)
-        self.ridge_ = ratio.ridge
+        if self.alpha is not None:
+            check_positive("alpha", self.alpha)
+        ratio = ulsif(source, target, bandwidths, self.alpha)
+        self.alpha_ = ratio.ridge
         return ratio
 
     def _evaluate(self, distances: Array, ratio: Ratio) -> Array:

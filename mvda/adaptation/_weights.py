@@ -83,7 +83,7 @@ class KernelMeanMatching(Weighter):
 
     Parameters
     ----------
-    ridge : float, default=1e-3
+    alpha : float, default=1e-3
         Times the number of rows, it is added to the kernel's diagonal. The paper's form is 0,
         which gives much noisier weights.
     max_weight : float, default=50.0
@@ -118,7 +118,7 @@ class KernelMeanMatching(Weighter):
     def __init__(
         self,
         *,
-        ridge: float = 1e-3,
+        alpha: float = 1e-3,
         max_weight: float = 50.0,
         bandwidth: float | None = None,
         scale: bool = True,
@@ -127,7 +127,7 @@ class KernelMeanMatching(Weighter):
         views: ViewSpec = None,
         random_state: Seed = None,
     ) -> None:
-        self.ridge = ridge
+        self.alpha = alpha
         self.max_weight = max_weight
         self.bandwidth = bandwidth
         self.scale = scale
@@ -137,7 +137,7 @@ class KernelMeanMatching(Weighter):
         self.random_state = random_state
 
     def _ratios(self, source: Array, target: Array) -> Array:
-        check_positive("ridge", self.ridge, zero=True)
+        check_positive("alpha", self.alpha, zero=True)
         check_positive("tol", self.tol)
         check_positive("max_iter", self.max_iter, integer=True)
         bandwidth = float(self.bandwidth or median_bandwidth(source, target))
@@ -147,7 +147,7 @@ class KernelMeanMatching(Weighter):
                     source[rows],
                     target,
                     bandwidth,
-                    ridge=self.ridge,
+                    ridge=self.alpha,
                     upper=float(self.max_weight),
                     tol=self.tol,
                     max_iter=self.max_iter,

@@ -33,7 +33,7 @@ CLASSIFIERS = [
     da.JointAlignmentClassifier(n_landmarks=30, n_rounds=2, random_state=0),
     da.DiscriminativeLandmarkClassifier(tol=0.1, random_state=0),
 ]
-MODELS = [*(da.AdaptedClassifier(a, LogisticRegression(C=100)) for a in ADAPTERS), *CLASSIFIERS]
+MODELS = [*(da.AdaptedClassifier(a, LogisticRegression()) for a in ADAPTERS), *CLASSIFIERS]
 
 
 def name_of(model):

@@ -75,7 +75,7 @@ def test_stopping_short_warns(method):
         method(max_iter=1, random_state=0).fit(X, X_target=X_TARGET)
 
 
-@pytest.mark.parametrize("name, value", [("max_weight", 0.5), ("ridge", 0), ("bandwidth", -1)])
+@pytest.mark.parametrize("name, value", [("max_weight", 0.5), ("alpha", 0), ("bandwidth", -1)])
 def test_bad_parameters(name, value):
     with pytest.raises(ValueError, match=name):
         da.ULSIF(**{name: value}).fit(X)
