@@ -15,7 +15,7 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CACHE_BYTES = 2**20  # for work that streams through a block several times
+CACHE_BYTES = 2**21  # for work that streams through a block several times
 BLOCK_BYTES = 2**25  # for work that multiplies matrices
 
 _threads_in_use = Lock()
