@@ -73,7 +73,7 @@ def _kernel_matrix(X: Matrix, Z: Matrix, kernel: str, bandwidth: float) -> Array
         rows = csr_array(rows, dtype=dtype) if sparse else np.subtract(rows, origin, dtype=dtype)
         return unit_rows(rows) if kernel == "cosine" else rows
 
-    Z = csc_array(prepared(Z)) if sparse else prepared(Z)
+    Z = (csc_array if sparse else np.asfortranarray)(prepared(Z))  # so that Z.T is by rows
     z_norms = squared_norms(Z)
     out = np.empty((X.shape[0], Z.shape[0]), dtype)
     step = max(256, block_rows(out.itemsize * out.shape[1], CACHE_BYTES))

@@ -36,8 +36,10 @@ class Landmarks:
         points = self.points.astype(dtype, copy=False)
         norms: Array = self.norms.astype(dtype)
         out: Array = np.empty((rows.shape[0], len(self)), dtype)
-        size = len(out) if self.scaling.sparse and issparse(rows) else block_rows(8 * rows.shape[1])
-        for block in row_blocks(len(out), max(size, 1)):
+        # Each block reads all the landmarks, so even very wide rows are taken many at a time.
+        size = max(block_rows(8 * rows.shape[1]), len(self) // 8)
+        whole = self.scaling.sparse and issparse(rows)
+        for block in row_blocks(len(out), max(len(out), 1) if whole else size):
             scaled = self.scaling.apply(rows[block]).astype(dtype, copy=False)
             if self.metric == "chi_squared" and scaled.size and scaled.min() < 0:
                 raise ValueError(
