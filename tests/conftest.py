@@ -24,6 +24,11 @@ def products_to_distances(products, x_norms, z_norms, noise):
     products[x_norms == np.inf] = np.inf
 
 
+def products_to_gaussian(products, x_norms, z_norms, noise, rate):
+    products_to_distances(products, x_norms, z_norms, noise)
+    decay(products, rate)
+
+
 def add_manhattan(X, Z, out):
     for j, z in enumerate(Z):
         out[:, j] += np.abs(X - z).sum(axis=1)
@@ -47,7 +52,15 @@ def decay_moments(distances, nearest, rates, pilots):
     return sums
 
 
-TWINS = (decay, products_to_distances, add_manhattan, add_chi_squared, add_submatrix, decay_moments)
+TWINS = (
+    decay,
+    products_to_distances,
+    products_to_gaussian,
+    add_manhattan,
+    add_chi_squared,
+    add_submatrix,
+    decay_moments,
+)
 LOOPS = {twin.__name__: (getattr(_loops, twin.__name__), twin) for twin in TWINS}
 
 # Coverage is counted without compilation, where the loops are too slow for all but their own tests.

@@ -10,6 +10,7 @@ from mvda.kernels._pairwise import (
     METRICS,
     STATIONARY,
     compare,
+    fill_gaussian,
     safe_precision,
     squared_norms,
     to_similarities,
@@ -82,6 +83,8 @@ def _kernel_matrix(X: Matrix, Z: Matrix, kernel: str, bandwidth: float) -> Array
         given, result = X[rows], out[rows]
         for part in row_blocks(len(result), step):
             block = prepared(given[part])
+            if kernel == "gaussian" and fill_gaussian(block, Z, z_norms, bandwidth, result[part]):
+                continue
             if not np.isfinite(block.data if sparse else block).all():
                 raise ValueError("X contains NaN or infinity.")
             compare(block, Z, METRICS[kernel], z_norms, result[part])

@@ -49,18 +49,40 @@ def decay(values: Array, rate: float) -> None:
 
 
 @compiled("contract")
+def _distance(product: float, norms: float, noise: float) -> float:
+    distance = norms - (product + product)
+    return norms - norms if distance < noise * norms else distance  # a zero of the same precision
+
+
+@compiled("contract")
 def products_to_distances(products: Array, x_norms: Array, z_norms: Array, noise: float) -> None:
     """Replace x.z by |x|² + |z|² - 2 x.z, and by 0 where that is mere rounding noise."""
-    zero, relative = products.dtype.type(0), products.dtype.type(noise)
+    relative = products.dtype.type(noise)
     for i in range(products.shape[0]):
         row, x_norm = products[i], x_norms[i]
         if x_norm == np.inf:  # such as a "no data" value of 3e38, whose products are NaN
             row[:] = x_norm
             continue
         for j in range(row.size):
-            norms = x_norm + z_norms[j]
-            distance = norms - (row[j] + row[j])
-            row[j] = zero if distance < relative * norms else distance
+            row[j] = _distance(row[j], x_norm + z_norms[j], relative)
+
+
+@compiled("contract")
+def products_to_gaussian(
+    products: Array, x_norms: Array, z_norms: Array, noise: float, rate: float
+) -> None:
+    """`products_to_distances` and `decay` in one sweep, for finite norms."""
+    relative, slope = products.dtype.type(noise), products.dtype.type(-rate)
+    for i in range(products.shape[0]):
+        row, x_norm = products[i], x_norms[i]
+        if products.itemsize == 4:
+            for j in range(row.size):
+                row[j] = _exp32(
+                    np.float32(slope * _distance(row[j], x_norm + z_norms[j], relative))
+                )
+        else:
+            for j in range(row.size):
+                row[j] = _exp64(slope * _distance(row[j], x_norm + z_norms[j], relative))
 
 
 @compiled("contract", "reassoc")

@@ -70,9 +70,29 @@ def compare(
         np.matmul(X, Z.T, out=out)
     if metric == "squared_euclidean":
         z_norms = squared_norms(Z) if z_norms is None else z_norms
-        noise = 8 * float(np.finfo(out.dtype).eps)
-        _loops.products_to_distances(out, squared_norms(X), z_norms, noise)
+        _loops.products_to_distances(out, squared_norms(X), z_norms, _noise(out))
     return out
+
+
+def fill_gaussian(X: Matrix, Z: Matrix, z_norms: Array, bandwidth: float, out: Array) -> bool:
+    """`compare` and `to_similarities` in one sweep. Returns False if a norm is not finite."""
+    x_norms = squared_norms(X)
+    if not np.isfinite(x_norms).all():
+        return False
+    rate = _rate(out, "gaussian", bandwidth)
+    _loops.products_to_gaussian(
+        compare(X, Z, "product", out=out), x_norms, z_norms, _noise(out), rate
+    )
+    return True
+
+
+def _noise(values: Array) -> float:
+    return 8 * float(np.finfo(values.dtype).eps)
+
+
+def _rate(values: Array, kernel: str, bandwidth: float) -> float:
+    rate = 0.5 / bandwidth / bandwidth if kernel == "gaussian" else 1 / bandwidth
+    return min(float(rate), float(np.finfo(values.dtype).max))
 
 
 def _compare_by_column(X: Matrix, Z: Matrix, metric: str, out: Array) -> None:
@@ -101,9 +121,8 @@ def to_similarities(values: Array, kernel: str, bandwidth: float) -> Array:
         return values
     if kernel == "exponential":
         np.sqrt(values, out=values)
-    rate = 0.5 / bandwidth / bandwidth if kernel == "gaussian" else 1 / bandwidth
     flat = values.ravel()
-    _loops.decay(flat, min(float(rate), float(np.finfo(values.dtype).max)))
+    _loops.decay(flat, _rate(values, kernel, bandwidth))
     if not values.flags.c_contiguous:
         values[...] = flat.reshape(values.shape)
     return values

@@ -33,6 +33,7 @@ def arguments(name, dtype):
     return {
         "decay": (table(50), 3.0),
         "products_to_distances": (X @ Z.T, x_norms, (Z**2).sum(axis=1), 1e-6),
+        "products_to_gaussian": (X[:-1] @ Z.T, x_norms[:-1], (Z**2).sum(axis=1), 1e-6, 0.1),
         "add_manhattan": (X, Z, table(5, 7)),
         "add_chi_squared": (X, Z, table(5, 7)),
         "add_submatrix": (table(2, 3), X, np.array([4, 0]), np.array([1, 18, 1]), 0.5),
@@ -41,7 +42,15 @@ def arguments(name, dtype):
 
 @both_precisions
 @pytest.mark.parametrize(
-    "name", ["decay", "products_to_distances", "add_manhattan", "add_chi_squared", "add_submatrix"]
+    "name",
+    [
+        "decay",
+        "products_to_distances",
+        "products_to_gaussian",
+        "add_manhattan",
+        "add_chi_squared",
+        "add_submatrix",
+    ],
 )
 def test_each_loop_does_what_its_twin_does(loops, name, dtype):
     ours = arguments(name, dtype)
