@@ -7,34 +7,37 @@ from mvda.kernels._jit import compiled
 
 _LOG2_E = 1.4426950408889634
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+# Adding one of these rounds to an integer k, and leaves the exponent field of 2^k in the low bits.
+_ROUNDER_32, _ROUNDER_64 = 1.5 * 2**23 + 127, 1.5 * 2**52 + 1023
 
 
 @compiled("contract")
 def _exp32(x: np.float32) -> np.float32:
     """exp(x) for x <= 0, as 2^k exp(r) with a polynomial in r. numba's own does not vectorise."""
     f = np.float32
-    clipped = f(-87) if x < f(-87) else x
-    shifted = f(clipped * f(_LOG2_E) + f(1.5 * 2**23))  # rounds, leaving k in the low bits
-    k = shifted - f(1.5 * 2**23)
-    r = clipped - k * f(0.693359375) + k * f(2.12194440e-4)
-    p = f(0.04191753) + r * f(0.008369148)
-    p = f(1) + r * (f(1) + r * (f(0.49998869) + r * (f(0.16666505) + r * p)))
-    power = np.int32(((f(shifted).view(np.int32) + np.int32(127)) & np.int32(255)) << np.int32(23))
-    return f(0) if x < f(-87) else f(p * power.view(np.float32))
+    shifted = f(x * f(_LOG2_E) + f(_ROUNDER_32))
+    k = shifted - f(_ROUNDER_32)
+    r = x - k * f(0.693359375) + k * f(2.12194440e-4)
+    r2 = r * r
+    p = (f(0.49998869) + r * f(0.16666505)) + r2 * (f(0.04191753) + r * f(0.008369148))
+    power = np.int32(f(shifted).view(np.int32) << np.int32(23)).view(np.float32)
+    return f(0) if x < f(-87) else f((f(1) + (r + r2 * p)) * power)
 
 
 @compiled("contract")
 def _exp64(x: float) -> float:
-    """The same in double precision."""
-    clipped = -708.0 if x < -708.0 else x
-    shifted = np.float64(clipped * _LOG2_E + 1.5 * 2**52)
-    k = shifted - 1.5 * 2**52
-    r = clipped - k * _LN2_HIGH - k * _LN2_LOW
-    p = 1 / 362880 + r * (1 / 3628800 + r * (1 / 39916800 + r * (1 / 479001600)))
-    p = 1 / 120 + r * (1 / 720 + r * (1 / 5040 + r * (1 / 40320 + r * p)))
-    p = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * p))))
-    power = np.int64(((np.float64(shifted).view(np.int64) + 1023) & 2047) << 52)
-    return 0.0 if x < -708.0 else p * power.view(np.float64)
+    """The same in double precision. Terms are paired so that few wait for one another."""
+    shifted = np.float64(x * _LOG2_E + _ROUNDER_64)
+    k = shifted - _ROUNDER_64
+    r = x - k * _LN2_HIGH - k * _LN2_LOW
+    r2 = r * r
+    r4 = r2 * r2
+    low = (1 / 2 + r * (1 / 6)) + r2 * (1 / 24 + r * (1 / 120))
+    middle = (1 / 720 + r * (1 / 5040)) + r2 * (1 / 40320 + r * (1 / 362880))
+    high = (1 / 3628800 + r * (1 / 39916800)) + r2 * (1 / 479001600)
+    p = low + r4 * (middle + r4 * high)
+    power = np.int64(np.float64(shifted).view(np.int64) << 52).view(np.float64)
+    return 0.0 if x < -708.0 else (1 + (r + r2 * p)) * power
 
 
 @compiled("contract")
@@ -49,12 +52,6 @@ def decay(values: Array, rate: float) -> None:
 
 
 @compiled("contract")
-def _distance(product: float, norms: float, noise: float) -> float:
-    distance = norms - (product + product)
-    return norms - norms if distance < noise * norms else distance  # a zero of the same precision
-
-
-@compiled("contract")
 def products_to_distances(products: Array, x_norms: Array, z_norms: Array, noise: float) -> None:
     """Replace x.z by |x|² + |z|² - 2 x.z, and by 0 where that is mere rounding noise."""
     relative = products.dtype.type(noise)
@@ -64,25 +61,24 @@ def products_to_distances(products: Array, x_norms: Array, z_norms: Array, noise
             row[:] = x_norm
             continue
         for j in range(row.size):
-            row[j] = _distance(row[j], x_norm + z_norms[j], relative)
+            norms = x_norm + z_norms[j]
+            distance = norms - (row[j] + row[j])
+            row[j] = np.float32(0) if distance < relative * norms else distance
 
 
 @compiled("contract")
 def products_to_gaussian(
     products: Array, x_norms: Array, z_norms: Array, noise: float, rate: float
 ) -> None:
-    """`products_to_distances` and `decay` in one sweep, for finite norms."""
-    relative, slope = products.dtype.type(noise), products.dtype.type(-rate)
-    for i in range(products.shape[0]):
-        row, x_norm = products[i], x_norms[i]
-        if products.itemsize == 4:
-            for j in range(row.size):
-                row[j] = _exp32(
-                    np.float32(slope * _distance(row[j], x_norm + z_norms[j], relative))
-                )
-        else:
-            for j in range(row.size):
-                row[j] = _exp64(slope * _distance(row[j], x_norm + z_norms[j], relative))
+    """`products_to_distances`, then `decay`, on a few rows that stay in the fastest cache.
+
+    One loop for both steps takes half as long again on processors without AVX-512.
+    """
+    step = 1 + 2048 // max(products.shape[1], 1)
+    for start in range(0, products.shape[0], step):
+        rows = products[start : start + step]
+        products_to_distances(rows, x_norms[start : start + step], z_norms, noise)
+        decay(rows.reshape(-1), rate)
 
 
 @compiled("contract", "reassoc")

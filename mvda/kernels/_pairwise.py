@@ -75,7 +75,7 @@ def compare(
 
 
 def fill_gaussian(X: Matrix, Z: Matrix, z_norms: Array, bandwidth: float, out: Array) -> bool:
-    """`compare` and `to_similarities` in one sweep. Returns False if a norm is not finite."""
+    """`compare` and `to_similarities` together. Returns False if a norm is not finite."""
     x_norms = squared_norms(X)
     if not np.isfinite(x_norms).all():
         return False
