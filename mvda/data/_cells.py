@@ -1,6 +1,7 @@
 """The cells of a text file or a worksheet, row by row."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import lzma
@@ -37,7 +38,9 @@ def read_rows(path: Path, options: Options) -> tuple[Iterator[Row], str]:
         raise FileProblem(f"{suffix} files cannot be read. Save the table as .csv or .xlsx.")
     if suffix in _WORKBOOKS:
         return islice(_worksheet_rows(path, options), options.skip_rows, None), ""
-    lines = islice(_lines(path, options.encoding or "utf-8-sig"), options.skip_rows, None)
+    encoding = options.encoding or "utf-8"
+    encoding = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    lines = islice(_lines(path, encoding), options.skip_rows, None)
     head = list(islice(lines, _SAMPLED_LINES))
     sep = options.sep or _separator(head, one_column_will_do=options.ids is False)
     return _split(chain(head, lines), sep, options.skip_rows or 0), sep

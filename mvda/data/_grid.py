@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from mvda.data._cells import Row, read_rows
 from mvda.data._messages import listed
-from mvda.data._numbers import as_number, is_number
+from mvda.data._numbers import TRUTH, as_number, is_number
 from mvda.data._options import FileProblem, Options
 
 #: What makes a spreadsheet run a cell. Writers put an apostrophe before it.
@@ -203,6 +203,8 @@ def _looks_like_data(corner: str | None, names: list[str], options: Options) -> 
     """Numbers can be a header too: those of the columns, wavelengths, times."""
     if corner is not None and (not corner or _names_ids(corner) or _FEATURE_NAME.fullmatch(corner)):
         return False
+    if all(name.lower() in TRUTH for name in names):
+        return True
     numbers = [as_number(name) for name in names if is_number(name)]
     if len(numbers) + sum(name in options.gaps for name in names) < max(len(names) - 1, 1):
         return False

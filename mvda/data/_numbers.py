@@ -11,7 +11,7 @@ from mvda.data._options import GAPS, FileProblem, Options
 _NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
 #: 1,234 may be a thousand times 1.234.
 _GROUPED = re.compile(r"\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*")
-_TRUTH = {"true": 1.0, "false": 0.0}
+TRUTH = {"true": 1.0, "false": 0.0}
 _MARKS = {".": "point", ",": "comma"}
 
 
@@ -24,12 +24,17 @@ def as_number(cell: str) -> float:
     return float(cell.replace(",", ".").replace("−", "-").replace("_", "?"))
 
 
+def gap_codes(options: Options) -> list[float]:
+    """The numbers that stand for an unknown value."""
+    return [as_number(gap) for gap in options.gaps if is_number(gap)]
+
+
 class NumberReader:
     """Converts the rows of one file, and sees that they agree on the decimal mark."""
 
     def __init__(self, options: Options, sep: str) -> None:
         self._gaps = dict.fromkeys(options.gaps.union(GAPS), "nan")
-        self._gap_codes = [as_number(gap) for gap in self._gaps if is_number(gap)]
+        self._gap_codes = gap_codes(options)
         self._declared = options.decimal
         #: Files with semicolons come from countries where a point may group thousands.
         self._doubtful = "" if options.decimal else ".," if sep == ";" else ","
@@ -69,8 +74,8 @@ class NumberReader:
         try:
             return as_number(cell)
         except ValueError:
-            if cell.lower() in _TRUTH:
-                return _TRUTH[cell.lower()]
+            if cell.lower() in TRUTH:
+                return TRUTH[cell.lower()]
         if re.fullmatch(r"[-+]?\d{1,3}([\s.,']\d{3})+([.,]\d+)?", cell):
             advice = "Save the file without thousands separators."
         else:

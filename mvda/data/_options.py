@@ -1,8 +1,8 @@
 """How a file is laid out, as far as the reader is told."""
 
-import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 from mvda.data._messages import check_option, check_positive
@@ -45,7 +45,7 @@ class Options:
             raise ValueError(f"sep must be one character, not {self.sep!r}.")
         check_positive("skip_rows", self.skip_rows or 0, integer=True, zero=True)
         try:
-            codecs.lookup(self.encoding or "utf-8")
+            "".encode(self.encoding or "utf-8")
         except LookupError as error:
             raise ValueError(f"There is no encoding {self.encoding!r}.") from error
 
@@ -56,11 +56,13 @@ class Options:
     @property
     def gaps(self) -> frozenset[str]:
         """The cells that stand for an unknown value."""
-        return frozenset(["", *map(str, GAPS if self.missing is None else several(self.missing))])
+        codes = [*map(str, several(self.missing))]
+        only_these = self.missing is not None and (not codes or "" in codes)
+        return frozenset(["", *codes, *(() if only_these else GAPS)])
 
 
 def several(value: Any) -> list[Any]:
     """An option that takes nothing, one value or a list, as a list."""
     if value is None:
         return []
-    return [value] if isinstance(value, str | int | float) else list(value)
+    return [value] if isinstance(value, str | Number) else list(value)

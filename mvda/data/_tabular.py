@@ -71,9 +71,16 @@ def _samples_in_columns(
     grid: Grid, numbers: NumberReader, options: Options
 ) -> tuple[pd.DataFrame, set[Column]]:
     dropped, text = several(options.drop), several(options.text)
-    samples = [_column_name(grid, i) for i in range(grid.width)]
-    rows, names, words, found = [], list[str | None](), {}, set[Column]()
+    # Beside the samples there may be columns that describe the features.
+    remarks = _located([name for name in dropped if isinstance(name, str)], grid)
+    kept = [i for i in range(grid.width) if i not in remarks]
+    if not kept:
+        raise FileProblem("None of its columns is left.")
+    samples = [_column_name(grid, i) for i in kept]
+    rows, names, words, found = [], list[str | None](), {}, set(remarks.values())
     for record in grid.records:
+        if remarks:
+            record = record._replace(cells=[record.cells[i] for i in kept])
         if record.key is None and not any(record.cells):
             continue
         if record.key is not None and (record.key in dropped or record.key in text):
@@ -84,8 +91,9 @@ def _samples_in_columns(
         else:
             rows.append(numbers.convert(record.cells, partial(_place, record, samples)))
         names.append(record.key)
-    ids = _ids(grid.names or [None] * grid.width, range(2, grid.width + 2), "columns")
-    frame = pd.DataFrame(np.reshape(rows, (len(rows), grid.width)).T, index=ids, copy=False)
+    keys = [grid.names[i] if grid.names else None for i in kept]
+    ids = _ids(keys, (i + 2 for i in kept), "columns")
+    frame = pd.DataFrame(np.reshape(rows, (len(rows), len(kept))).T, index=ids, copy=False)
     for i, column in words.items():
         frame.insert(i, f"text {i}", np.array(column, object))
     frame.columns = range(len(names)) if options.header is False else names

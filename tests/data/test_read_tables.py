@@ -77,7 +77,9 @@ def test_spellings_give_the_clean_table(spelling, write):
         (TABLE.T.to_csv(), {"samples": "columns"}),
         (TABLE.T.to_csv(sep="\t", index_label=False), {"samples": {"view": "columns"}}),
         (TABLE.T.to_csv() + "kind,a,b,a,b\n", {"samples": "columns", "drop": "kind"}),
+        (TABLE.T.assign(note="a").to_csv(), {"samples": "columns", "drop": "note"}),
         (TABLE.assign(kind="a").to_csv(), {"drop": "kind"}),
+        (TABLE.assign(kind="a").to_csv(), {"drop": np.int64(3)}),
         (TABLE.assign(kind="a").to_csv(), {"drop": [-1]}),
         (TABLE.reset_index().to_csv(), {"ids": "id"}),
         (TABLE.to_csv(na_rep="-999.0"), {"missing": "-999"}),
@@ -146,6 +148,7 @@ def test_any_table_comes_back_exactly(values, marks, ids, header, samples):
         (CLEAN + CLEAN, "Line 6 looks like a second header"),
         (f"{HEADER}\nunit,mg,mg,g\n{BODY}", "Line 2 has only text"),
         (BODY, "Line 1 looks like data.*header=False"),
+        ("a,TRUE,FALSE\nb,FALSE,TRUE\n", "Line 1 looks like data"),
         (TABLE.to_csv(index=False), "first column holds measurements.*ids=False"),
         (TABLE.reset_index().to_csv(), "column 'id', which is not the first"),
         ("a\n1\n2\n", "only one column"),
@@ -166,6 +169,7 @@ def test_a_doubtful_file_is_refused_with_its_cause(text, message, write):
         ({"sep": "::"}, "sep must be"),
         ({"skip_rows": -1}, "skip_rows must be"),
         ({"encoding": "runes"}, "no encoding 'runes'"),
+        ({"encoding": "hex"}, "no encoding 'hex'"),
         ({"sep": {"rna": ","}}, "sep names 'rna'"),
         ({"drop": "kind"}, "has a column 'kind'"),
         ({"drop": [0, 1, 2]}, "None of its columns is left"),
@@ -275,6 +279,8 @@ def test_workbooks(tmp_path, write):
         (LABELS.replace("id,", ""), {}),
         (LABELS.replace(",", " ; ") + "x;\ny;NA\n007;a\n", {}),
         (LABELS.removeprefix("id,kind\n"), {"header": False}),
+        (LABELS.replace("id,kind\n", "\ufeff"), {"header": False, "encoding": "UTF8"}),
+        (LABELS + "x,?\ny,NA\n", {"missing": "?"}),
         ("id,age,kind\n007,1,a\n1e5,2,b\nNA,3,a\n", {"column": "kind"}),
         ("id,age,kind\n007,1,a\n1e5,2,b\nNA,3,a\n", {"column": -1}),
         ("gene,007,1e5,NA\nTP53,1,2,3\nkind,a,b,a\n", {"column": "kind", "samples": "columns"}),
@@ -298,6 +304,10 @@ def test_the_type_of_labels(cells, expected, write):
     text = "id;y\n" + "".join(f"s{i};{cell}\n" for i, cell in enumerate(cells))
     labels = read_labels(write(text)).tolist()
     assert labels == expected and list(map(type, labels)) == list(map(type, expected))
+
+
+def test_a_class_called_na_beside_a_code(write):
+    assert read_labels(write("id,y\na,NA\nb,?\n"), missing=["", "?"]).to_dict() == {"a": "NA"}
 
 
 def test_labels_without_ids_keep_their_row_numbers(write):
