@@ -28,6 +28,8 @@ def fit(args: Namespace) -> None:
     takes_groups = data.groups is not None and has_fit_parameter(model, "groups")
     model.set_params(verbose=sys.stderr.isatty())
     model.fit(data.X, data.y, **({"groups": data.groups} if takes_groups else {}))
+    if data.missing:  # or new data's -999 would be read as a measurement
+        model.missing_codes_ = data.missing
     mvda.save(model.set_params(verbose=False), output)
     note(f"Fitted {type(model).__name__} on {len(data.X)} samples. Wrote {output}.")
 
@@ -57,7 +59,7 @@ def evaluate(args: Namespace) -> None:
     folder = figure_folder(args.plots)
     if args.saved:
         model, folds = _saved(args, "predict"), None
-        data = read_labelled(args)
+        data = read_labelled(args, model)
         _check_names(data.X, model)
     else:
         model = _estimator(MODELS[args.model or "landmark"], args)
@@ -158,7 +160,7 @@ def _literal(text: str) -> Any:
 
 
 def _training_data(args: Namespace, model: Any) -> Labelled:
-    data = read_labelled(args)
+    data = read_labelled(args, model)
     if is_classifier(model):
         counts = data.y.value_counts()
         if data.y.dtype.kind == "f" or len(counts) > max(20, len(data.y) / 2):
@@ -190,7 +192,7 @@ def _first_step(model: Any) -> Any:
 
 
 def _new_data(args: Namespace, model: Any) -> Views:
-    X = read_unlabelled(args)
+    X, _ = read_unlabelled(args, model)
     _check_names(X, model)
     return X
 

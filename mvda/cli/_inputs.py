@@ -16,7 +16,7 @@ from mvda.data._archives import ARCHIVES
 from mvda.data._matching import warn_of_near_ids, warn_of_near_labels
 from mvda.data._messages import listed
 from mvda.data._mudata import merged_labels
-from mvda.data._options import GAPS, Column, Options
+from mvda.data._options import Column, Options
 from mvda.data._read import all_labels, known_labels, read_named, view_name
 from mvda.data._tabular import NoSuchColumn
 from mvda.data._views import Views
@@ -32,6 +32,8 @@ class Labelled:
     X: Views
     y: pd.Series
     groups: pd.Series | None
+    #: By view, the codes that were read as unknown values.
+    missing: dict[str, list[str]]
 
 
 def view_files(args: Namespace) -> dict[str, Path]:
@@ -54,16 +56,21 @@ def input_paths(args: Namespace) -> list[Path]:
     return [*view_files(args).values(), *(Path(path).expanduser() for path in others if path)]
 
 
-def read_unlabelled(args: Namespace, also_drop: Mapping[str, list[Column]] | None = None) -> Views:
-    files = view_files(args)
+def read_unlabelled(
+    args: Namespace, model: Any, also_drop: Mapping[str, list[Column]] | None = None
+) -> tuple[Views, dict[str, list[str]]]:
+    """The views, read with the model's codes for unknown values too; and the arguments' codes."""
+    files, remembered = view_files(args), getattr(model, "missing_codes_", {})
     options = {name: _options(args, name) for name in files}
     given = {option: {name: options[name][option] for name in files} for option in FILE_OPTIONS}
-    X = read_named(files, given, also_drop)
+    X, codes = read_named(files, given, also_drop or {}, remembered)
     note(repr(X))
-    return X
+    if used := [f"{listed(remembered[name])} in {name}" for name in X.names if name in remembered]:
+        note(f"Unknown values, as in training: {'; '.join(used)}.")
+    return X, codes
 
 
-def read_labelled(args: Namespace) -> Labelled:
+def read_labelled(args: Namespace, model: Any) -> Labelled:
     """The views and their labels. A column of labels or groups is never a feature."""
     files = view_files(args)
     sources = _label_sources(args, files)
@@ -71,7 +78,7 @@ def read_labelled(args: Namespace) -> Labelled:
     # A name means the same in every file, but a position only where the labels are.
     leaked = {v: [c for c in columns if v in sources or isinstance(c, str)] for v in files}
     labels = _annotation(args, sources, args.label_column and _column(args.label_column))
-    X = read_unlabelled(args, leaked)
+    X, codes = read_unlabelled(args, model, leaked)
     origin = args.labels or "the views' files"
     _check_matchable(X, labels, origin)
     labels = known_labels(labels)
@@ -86,11 +93,11 @@ def read_labelled(args: Namespace) -> Labelled:
                 )
     X = _with_labels(X, labels, origin)
     if args.group_column is None:
-        return Labelled(X, X.align(labels), None)
+        return Labelled(X, X.align(labels), None, codes)
     groups = known_labels(_annotation(args, sources, _column(args.group_column)))
     if len(absent := X.ids[~X.ids.isin(groups.index)]):
         raise ValueError(f"Samples {listed(absent)} have no group in {origin}.")
-    return Labelled(X, X.align(labels), X.align(groups))
+    return Labelled(X, X.align(labels), X.align(groups), codes)
 
 
 def _label_sources(args: Namespace, files: dict[str, Path]) -> dict[str, Path]:
@@ -188,11 +195,8 @@ def _options(args: Namespace, name: str) -> dict[str, Any]:
 
 def _label_options(args: Namespace, name: str) -> Options:
     options = _options(args, name)
-    said_of_labels = [option for option in FILE_OPTIONS if _mentions_labels(getattr(args, option))]
-    if name == _LABELS and "samples" not in said_of_labels:
+    if name == _LABELS and not _mentions_labels(args.samples):
         options["samples"] = None  # omics tables are transposed, but their sample sheets are not
-    if "missing" not in said_of_labels:
-        options["missing"] = [*GAPS, *(options["missing"] or ())]
     return Options(**options)
 
 
@@ -202,7 +206,7 @@ def _mentions_labels(values: list[str]) -> bool:
 
 def _value(option: str, text: str) -> Any:
     if option in ("ids", "header"):
-        return {"yes": True, "no": False}.get(text, text)
+        return {"yes": True, "no": False, "true": True, "false": False}.get(text.lower(), text)
     if option == "skip_rows":
         return int(text) if text.isdecimal() else text
     if option == "sep":

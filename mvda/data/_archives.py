@@ -50,8 +50,7 @@ def read_archive_labels(path: Path, name: Column | None, options: Options) -> pd
     labels, ids = vectors[str(name)], _ids(variables, options)
     if ids is not None and len(ids) != len(labels):
         raise FileProblem(f"It has {len(ids)} ids, but {len(labels)} labels.")
-    series = pd.Series(labels, index=ids, name=name)
-    return series.mask(series.isin(options.gaps)) if labels.dtype.kind == "U" else series
+    return pd.Series(labels, index=ids, name=name)
 
 
 def _variables(path: Path) -> dict[str, Any]:
@@ -147,6 +146,9 @@ def _upright(
     axes = [axis for axis in allowed if len(counts[axis]) == 1]
     if ids is not None:
         axes = [axis for axis in axes if counts[axis] == {len(ids)}]
+    if options.samples is None and ids is None and lengths:
+        # Equal widths alone are no reason to transpose: they may be a training and a test set.
+        axes = [axis for axis in axes if axis == 0 or counts[axis] <= lengths]
     if not axes:
         shapes = ", ".join(
             f"{name} is {x.shape[0]} by {x.shape[1]}" for name, x in matrices.items()

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from mvda.data._archives import ARCHIVES, read_archive, read_archive_labels
 from mvda.data._cells import OPENERS
@@ -16,6 +17,7 @@ from mvda.data._join import join
 from mvda.data._matching import refuse_unrelated, warn_of_near_labels
 from mvda.data._messages import listed
 from mvda.data._mudata import is_mudata, read_annotation, read_modalities
+from mvda.data._numbers import gap_codes
 from mvda.data._options import Column, FileProblem, Options, several
 from mvda.data._tabular import FileView, read_label_column, read_table
 from mvda.data._views import Views
@@ -68,9 +70,9 @@ def read_views(
     text : column or list of columns, optional
         Columns to keep as text, for an encoder in `PerView`. All others must be numbers.
     missing : str or list of str, optional
-        What else stands for an unknown number, besides an empty cell, `NA`, `N/A`, `n/a`, `#N/A`,
-        `<NA>`, `NaN`, `nan`, `NULL` and `null`. For text it replaces that list, so that
-        `missing=[]` keeps a category named `NA`.
+        What else stands for an unknown value, besides an empty cell, `NA`, `N/A`, `n/a`, `#N/A`,
+        `<NA>`, `NaN`, `nan`, `NULL` and `null`. `missing=[]` keeps those words as categories, and
+        so does a list that has `""` among its codes.
     sep : str, optional
         By default the tab, semicolon, bar, comma or space that splits the lines evenly.
     decimal : {".", ","}, optional
@@ -100,30 +102,37 @@ def read_views(
     (['007', '008'], array([ nan, 0.25]))
     """
     given = {name: value for name, value in locals().items() if name != "sources"}
-    return read_named(_named(sources), given)
+    return read_named(_named(sources), given, {}, {})[0]
 
 
 def read_named(
     sources: Mapping[str, Source],
     given: Mapping[str, Any],
-    also_drop: Mapping[str, list[Column]] | None = None,
-) -> Views:
-    """`read_views`, for sources that have their names. No file need have what `also_drop` names."""
+    also_drop: Mapping[str, list[Column]],
+    also_missing: Mapping[str, list[str]],
+) -> tuple[Views, dict[str, list[str]]]:
+    """`read_views`, for sources that have their names; and the `missing` given for each view.
+
+    No file need have what `also_drop` names. `also_missing` is by view, whichever file holds it.
+    """
     for option, value in given.items():
         if isinstance(value, Mapping) and (unknown := [key for key in value if key not in sources]):
             raise ValueError(f"{option} names {listed(unknown)}; the views are {listed(sources)}.")
     views: dict[str, FileView] = {}
     files: dict[str, str] = {}
+    codes: dict[str, list[str]] = {}
     asked, found = set[Column](), set[Column]()
     for key, source in sources.items():
         options = options_of(key, given)
         asked.update(several(options.drop), several(options.text))
-        options = replace(options, drop=several(options.drop) + (also_drop or {}).get(key, []))
-        for name, view in _read(key, _source(source), options).items():
+        options = replace(options, drop=several(options.drop) + also_drop.get(key, []))
+        for name, view in _read(key, _source(source), options, also_missing).items():
             if name in views:
                 raise ValueError(f"{files[name]} and {_title(source)} both hold a view {name!r}.")
             views[name], files[name] = view, _title(source)
             found |= view.found
+            if options.missing:
+                codes[name] = several(options.missing)
     if absent := asked - found:
         raise ValueError(
             f"None of {listed(map(_title, sources.values()))} has a column {listed(absent)}."
@@ -132,7 +141,7 @@ def read_named(
     _refuse_other_lengths(views, files)
     indexes = {name: view.ids for name, view in views.items() if view.ids is not None}
     tables, index = join({name: view.table for name, view in views.items()}, indexes, None)
-    return Views(tables, ids=index)
+    return Views(tables, ids=index), codes
 
 
 def read_labels(
@@ -187,6 +196,7 @@ def all_labels(source: Source, column: Column | None, options: Options) -> pd.Se
             labels = read_archive_labels(source, column, options)
         else:
             labels = read_label_column(source, column, options)
+        labels = labels.mask(labels.isin([*options.gaps, *gap_codes(options)]))
         if labels.isna().all():
             raise FileProblem("All its labels are empty.")
     return labels
@@ -251,17 +261,38 @@ def _reading(source: Source) -> Iterator[None]:
         raise
 
 
-def _read(name: str, source: Source, options: Options) -> dict[str, FileView]:
+def _read(
+    name: str, source: Source, options: Options, also_missing: Mapping[str, list[str]]
+) -> dict[str, FileView]:
     """The views of one file. A lone view takes a name that it was given."""
+
+    def options_for(view: str) -> Options:
+        more = also_missing.get(view)
+        return replace(options, missing=several(options.missing) + more) if more else options
+
     with _reading(source):
         if is_mudata(source):
             views = read_modalities(source, options)
         elif source.suffix.lower() in ARCHIVES:
             views = read_archive(source, options)
         else:
-            return {name: read_table(source, options)}
-    renamed = len(views) == 1 and name != view_name(source)
-    return {name: next(iter(views.values()))} if renamed else views
+            return {name: read_table(source, options_for(name))}
+        if len(views) == 1 and name != view_name(source):
+            views = {name: next(iter(views.values()))}
+        return {key: _with_gaps(key, view, options_for(key)) for key, view in views.items()}
+
+
+def _with_gaps(name: str, view: FileView, options: Options) -> FileView:
+    """A stored matrix with NaN in place of the codes for an unknown value."""
+    values = view.table.values
+    for code in gap_codes(options):
+        if not issparse(values):
+            values = np.where(values == code, np.nan, values)
+        elif code == 0 or (values.data == code).any():
+            raise FileProblem(
+                f"View {name!r} is sparse, so its {code:g} cannot become a gap. Save it dense."
+            )
+    return replace(view, table=replace(view.table, values=values))
 
 
 def _refuse_other_lengths(views: Mapping[str, FileView], files: Mapping[str, str]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
@@ -100,6 +101,7 @@ def test_layouts_give_the_same_model(run, svm):
         "rna.csv protein=protein_y.csv --labels labels.csv --label-column kind",
         "rna=rna_y.csv protein.tsv --labels labels.csv --drop rna=@5",
         "rna=a.txt protein=b.txt --labels a.txt --label-column @-1 --ids no --header no --sep tab",
+        "rna.csv protein.tsv --labels labels.csv --header True --ids true",
         "all.npz",
     ]:
         run(f"fit {files} {SMALL} -o m.mvda")
@@ -271,6 +273,25 @@ def test_a_closed_pipe_is_quiet(run, svm):
     with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+def test_a_model_remembers_the_codes_of_each_view(run):
+    gaps = RNA.mask(np.eye(60, 4, dtype=bool))
+    protein = PROTEIN.mask(np.eye(48, 3, dtype=bool), 0)
+    gaps.to_csv("rna.csv", na_rep="0")
+    protein.to_csv("protein.csv")
+    new = mvda.Views({"rna": gaps, "protein": protein})
+    np.savez("new.npz", rna=gaps.fillna(0), protein=new["protein"], ids=IDS.to_numpy(str))
+    files = "rna.csv protein.csv"
+    run(f"fit {files} --labels labels.csv --missing rna=0 --set n_landmarks=8 -o m.mvda")
+    run(f"adapt m.mvda {files} -o adapted.mvda")
+    for model, given in [("m.mvda", files), ("m.mvda", "new.npz"), ("adapted.mvda", files)]:
+        out, err = run(f"predict {model} {given}")
+        assert "as in training: '0' in rna." in err
+        np.testing.assert_allclose(table(out).iloc[:, 1:], mvda.load(model).predict_proba(new))
+    out = run(f"evaluate {files} --labels labels.csv --saved m.mvda --scoring neg_log_loss").out
+    loss = log_loss(LABELS, mvda.load("m.mvda").predict_proba(new))
+    assert out.startswith(f"neg_log_loss: {-loss:.3f}")
 
 
 def test_a_code_for_a_misspelt_view_is_refused(run):

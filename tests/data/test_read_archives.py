@@ -37,6 +37,26 @@ def test_npz(tmp_path):
     assert_views(read_views({"new": file}, variables="b"), new=B)
 
 
+def test_codes_for_unknown_values(tmp_path):
+    file = tmp_path / "data.npz"
+    np.savez(file, a=A.astype(int), b=np.float32(B - 0.1), y=Y)
+    X = read_views(file, missing=["2", "-0.1"])
+    assert_views(X, a=np.where(A == 2, np.nan, A), b=np.float32(np.where(B, B - 0.1, np.nan)))
+    assert read_labels(file, missing="2").to_dict() == {0: 1, 2: 1}
+    save_npz(file, csc_array(B))
+    assert_views(read_views(file, missing="-999"), data=B)
+    for code in "02":
+        with pytest.raises(ValueError, match=f"sparse, so its {code} cannot become a gap"):
+            read_views(file, missing=code)
+
+
+def test_a_training_and_a_test_set_are_not_transposed_into_views(tmp_path):
+    np.savez(file := tmp_path / "data.npz", train=A, test=A[:2], y_train=Y, y_test=Y[:2])
+    with pytest.raises(ValueError, match="do not have the same samples"):
+        read_views(file)
+    assert_views(read_views(file, variables="train"), train=A)
+
+
 def test_single_arrays(tmp_path):
     np.save(tmp_path / "a.npy", A)
     np.save(tmp_path / "kinds.npy", Y)
