@@ -1,9 +1,12 @@
 """Multi-view metric learning."""
 
 import warnings
+from copy import copy
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
@@ -24,6 +27,36 @@ from mvda.multiview._projection import LandmarkProjection
 from mvda.multiview._space import widths_of
 from mvda.solvers._mvml import SOLVERS, Products, Settings, learn_view_weights
 from mvda.solvers._ridge import RegressionSums
+
+#: As a share of the largest eigenvalue: a ridge that stops wild interpolation.
+_SAFE_RIDGE = 0.01
+
+
+@dataclass
+class _ProductsWithCopies(Products):
+    """Copies of a sample predict each other, which leads cross-validation to interpolate.
+
+    Counting them once would forget discrete data, where new samples are copies too. So that
+    count may raise the ridge only as far as `_SAFE_RIDGE`.
+    """
+
+    n_copies: int
+
+    def best_ridge(self) -> float:
+        ridge, once = super().best_ridge(), copy(self)
+        once.freedom -= self.n_copies
+        safe = _SAFE_RIDGE * self.spectrum[0].max(initial=0)
+        return max(ridge, min(Products.best_ridge(once), safe))
+
+
+def _count_copies(views: Views, Y: Array) -> int:
+    """How many samples repeat an earlier one, in every view and target."""
+    tables = [
+        x @ np.cos(np.arange(x.shape[1])) if issparse(x) else x
+        for x in map(views.__getitem__, views.names)
+    ]
+    rows = zip(Y, *tables, strict=True)
+    return len(Y) - len({hash(tuple(x.tobytes() for x in row)) for row in rows})
 
 
 class _MVML(ViewsEstimator):
@@ -111,14 +144,15 @@ class _MVML(ViewsEstimator):
         )
         x_mean, _, xx, xy = sums.centred()
         yy = sums.weight * np.average((Y - y_mean) ** 2, axis=0, weights=weights)
-        widths = widths_of(projection.maps_)
+        widths, copies = widths_of(projection.maps_), _count_copies(views, Y)
         if self.fit_intercept:
-            return Products(xx, xy, yy, len(Y) - 1, widths), x_mean, y_mean
+            return _ProductsWithCopies(xx, xy, yy, len(Y) - 1, widths, copies), x_mean, y_mean
         x_mean = x_mean + projection._origin
         xx += sums.weight * np.outer(x_mean, x_mean)
         xy += sums.weight * np.outer(x_mean, y_mean)
         yy += sums.weight * y_mean**2
-        return Products(xx, xy, yy, len(Y), widths), -projection._origin, np.zeros_like(y_mean)
+        products = _ProductsWithCopies(xx, xy, yy, len(Y), widths, copies)
+        return products, -projection._origin, np.zeros_like(y_mean)
 
     def _outputs(self, X: ViewsLike) -> Array:
         views = self._match_views(X)
