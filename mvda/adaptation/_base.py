@@ -124,10 +124,24 @@ class FeatureAdapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainEs
 
     scale: bool
     n_components: int | str
+    maps_: dict[str, Array]
 
     def fit_transform(self, X: ViewsLike, y: PerSample = None, X_target: ViewsLike = None) -> Array:
         """Fit, and return the features of X as the source."""
         return self.fit(X, y, X_target).transform(X, domain="source")
+
+    def transform(self, X: ViewsLike, domain: str = "target") -> Array:
+        """The common features of samples of `domain`, "target" or "source"."""
+        views = self._match_views(X)
+        features = self._map_rows(self._features, views, domain, len(self.maps_["target"]))
+        return self._with_ids(views, features)
+
+    def _features(self, rows: Array, domain: str) -> Array:
+        return rows @ self.maps_[domain]
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.maps_["target"].shape[1]
 
     def _fit_columns(
         self, X: ViewsLike, y: PerSample, X_target: ViewsLike, rng: np.random.RandomState

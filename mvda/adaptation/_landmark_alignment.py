@@ -113,10 +113,6 @@ class LandmarkAlignment(FeatureAdapter):
         self.n_components_ = bases[1].shape[1]
         return self
 
-    def transform(self, X: ViewsLike, domain: str = "target") -> Array:
-        """The common features of samples of `domain`, "target" or "source"."""
-        return self._map_rows(self._features, X, domain, self.n_landmarks)
-
     def _features(self, rows: Array, domain: str) -> Array:
         values = similarities(
             on_sphere(rows, self.heights_[domain]), self.landmarks_, self.bandwidth_
@@ -143,7 +139,3 @@ class LandmarkAlignment(FeatureAdapter):
         check_option("rescale", self.rescale, (True, False))
         if self.bandwidth is not None:
             check_positive("bandwidth", self.bandwidth)
-
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_components_

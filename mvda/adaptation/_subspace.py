@@ -30,16 +30,8 @@ class SubspaceAdapter(FeatureAdapter):
         self.angles_ = Geodesic.between(*bases).angles
         return self
 
-    def transform(self, X: ViewsLike, domain: str = "target") -> Array:
-        """The common features of samples of `domain`, "target" or "source"."""
-        return self._map_rows(lambda rows, domain: rows @ self.maps_[domain], X, domain)
-
     def _maps(self, rows: list[Array], bases: tuple[Array, Array]) -> tuple[Array, Array]:
         raise NotImplementedError
-
-    @property
-    def _n_features_out(self) -> int:
-        return self.maps_["target"].shape[1]
 
 
 class SubspaceProjection(SubspaceAdapter):

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -65,11 +66,19 @@ class ViewsEstimator(BaseEstimator):
 
     def _like_input(self, X: ViewsLike, views: Views) -> Any:
         """One table for one unsplit table, as scikit-learn's own transformers; else the `Views`."""
-        if self.views is not None or not is_one_table(X):
-            return views
         name = views.names[0]
+        if self.views is not None or not is_one_table(X) or views._tables[name].kind != "features":
+            return views
         as_frame = isinstance(X, pd.DataFrame) and not hasattr(views[name], "nnz")
         return views.to_frame(name) if as_frame else views[name]
+
+    def _with_ids(self, views: Views, features: Array) -> Any:
+        """Under `set_output`, scikit-learn would number the rows, and numbers pass for ids."""
+        own = getattr(self, "_sklearn_output_config", {})
+        as_frame = own.get("transform", get_config()["transform_output"]) == "pandas"
+        if as_frame and views._has_ids and not views._lazy:
+            return pd.DataFrame(features, views.ids, copy=False)
+        return features
 
     def _labels_in_order(self, X: ViewsLike, y: PerSample, weights: PerSample) -> tuple[Any, Any]:
         views = self._match_views(X)

@@ -130,12 +130,12 @@ class LandmarkProjection(TransformerMixin, ViewsEstimator):
         views = self._fit_views(X)
         if views._lazy:
             return self.fit(X, y).transform(X)
-        return self._fit_features(views, y, _precision(views))
+        return self._with_ids(views, self._fit_features(views, y, _precision(views)))
 
     def transform(self, X: ViewsLike) -> Array:
         """Features of shape (n_samples, n_features); lazy if X holds Dask arrays."""
         views = self._match_views(X)
-        return self._map_features(views, _precision(views))
+        return self._with_ids(views, self._map_features(views, _precision(views)))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The name of each feature: its view and its number there."""

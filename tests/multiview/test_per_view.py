@@ -48,6 +48,8 @@ def test_precomputed_views_pass_through():
     views = Views({"k": Precomputed(np.eye(60)), "a": FULL["view0"]})
     for transformer in (PCA(2), {"k": "passthrough", "a": PCA(2)}):
         assert PerView(transformer).fit_transform(views).summary()["columns"].tolist() == [60, 2]
+    alone = PerView(PCA(2)).fit_transform(Precomputed(np.eye(60)))
+    assert alone.summary()["type"].tolist() == ["kernel"]
     with pytest.raises(ValueError, match="'k' is precomputed"):
         PerView({"k": PCA(2)}).fit(views)
 

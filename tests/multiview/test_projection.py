@@ -4,9 +4,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist, pdist
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KernelCenterer, scale
 
-from mvda import LandmarkProjection, Precomputed, Views, kernels
+from mvda import MVLSVM, LandmarkProjection, Precomputed, Views, kernels
+from mvda.adaptation import SubspaceAlignment
 from mvda.datasets import make_views
 
 FULL, Y = make_views(60, (4, 3), noise=0.1, random_state=0)
@@ -125,3 +127,15 @@ SQUARE = cdist(A, A)
 def test_bad_settings_are_named(views, options, message):
     with pytest.raises(ValueError, match=message):
         project(views, **options)
+
+
+@pytest.mark.parametrize("step", [LandmarkProjection(10, random_state=0), SubspaceAlignment()])
+def test_pandas_output_keeps_the_ids_that_the_next_step_matches_labels_by(step):
+    views, labels = make_views(60, class_sep=4, random_state=0)
+    ids = np.random.default_rng(0).permutation(60)
+    views = Views({name: views[name] for name in views.names}, ids=ids)
+    model = make_pipeline(step, MVLSVM(10, random_state=0))
+    expected = model.fit(views, labels).decision_function(views)
+    model.set_output(transform="pandas").fit(views, pd.Series(labels, ids))
+    assert_allclose(model.decision_function(views), expected, atol=1e-6)
+    assert model[0].transform(views).index.tolist() == ids.tolist()
