@@ -6,7 +6,6 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn import get_config
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import (
@@ -22,7 +21,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from mvda._types import Array, PerSample, ViewsLike
-from mvda.data._labels import class_codes, numeric_targets, per_sample
+from mvda.data._labels import class_codes, group_codes, numeric_targets, per_sample
 from mvda.data._schema import as_views, is_one_table
 from mvda.data._views import Views
 
@@ -38,6 +37,8 @@ class Folds:
     views: Views
     y: Array
     groups: Array | None
+    #: Arguments of `fit`, with a value for each sample.
+    params: dict[str, Array]
     splits: list[tuple[Array, Array]]
     models: list[Any]
     n_jobs: int | None
@@ -50,6 +51,7 @@ class Folds:
         y: PerSample,
         cv: Any,
         groups: PerSample,
+        params: Mapping[str, PerSample],
         n_jobs: int | None,
         rng: np.random.RandomState,
     ) -> Self:
@@ -60,16 +62,22 @@ class Folds:
             y = classes[codes]
         else:
             y = numeric_targets(views, y)
-        if groups is not None:
-            groups = pd.factorize(per_sample(views, groups, "group"))[0]
+        groups = group_codes(views, groups)
         if cv is None:
+            if params:
+                raise ValueError("params go to fit, which is called only with cv=.")
             check_is_fitted(estimator, msg="This %(name)s is not fitted. Fit it, or pass cv=5.")
             rows = np.arange(len(views))
-            return cls(estimator, views, y, groups, [(rows[:0], rows)], [estimator], n_jobs)
+            return cls(estimator, views, y, groups, {}, [(rows[:0], rows)], [estimator], n_jobs)
         splitter = _splitter(cv, is_classifier(estimator), groups is not None, rng)
         numbers = np.arange(len(views))
         splits = [(numbers[a], numbers[b]) for a, b in splitter.split(numbers[:, None], y, groups)]
-        return cls(estimator, views, y, groups, splits, [], n_jobs)._fitted()
+        arguments = {} if groups is None else _passing(estimator, groups)
+        for name, values in params.items():
+            if len(getattr(values, "shape", ())) > 1:
+                raise ValueError(f"params[{name!r}] must be one value for each sample.")
+            arguments[name] = per_sample(views, values, f"{name} value")
+        return cls(estimator, views, y, groups, arguments, splits, [], n_jobs)._fitted()
 
     @property
     def rows(self) -> Array:
@@ -91,7 +99,7 @@ class Folds:
             delayed(clone(self.estimator).fit)(
                 self.views[train],
                 self.y[train],
-                **({} if self.groups is None else _passing(self.estimator, self.groups[train])),
+                **{name: values[train] for name, values in self.params.items()},
             )
             for train, _ in self.splits
         )

@@ -1,7 +1,7 @@
 """The three reports."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from typing import Any
 
@@ -27,6 +27,7 @@ def score_by_pattern(
     scoring: Any = None,
     cv: Any = None,
     groups: PerSample = None,
+    params: Mapping[str, PerSample] | None = None,
     confidence: float = 0.95,
     n_jobs: int | None = None,
     random_state: Seed = None,
@@ -52,6 +53,10 @@ def score_by_pattern(
     groups : one value for each sample, optional
         Repeated measures of one subject. They stay together in the folds, in the intervals, and
         in the estimator's own tuning if its `fit` takes `groups`.
+    params : dict, optional
+        With `cv`, arguments of `fit` that hold one value for each sample, such as
+        `{"sample_weight": weights}`. They are matched by id if they have ids. Scores are not
+        weighted.
     confidence : float, default=0.95
     n_jobs : int, optional
         How many folds are fitted at once.
@@ -74,7 +79,7 @@ def score_by_pattern(
     (['view0', 'view0 + view1', 'view1'], 300)
     """
     scoring, rng = _checked(estimator, scoring, confidence), check_random_state(random_state)
-    folds = Folds.of(estimator, X, y, cv, groups, n_jobs, rng)
+    folds = Folds.of(estimator, X, y, cv, groups, params or {}, n_jobs, rng)
     outcome, seed = Outcome(folds, scoring), rng.randint(2**31 - 1)
     rows = [
         {
@@ -97,6 +102,7 @@ def view_importance(
     scoring: Any = None,
     cv: Any = None,
     groups: PerSample = None,
+    params: Mapping[str, PerSample] | None = None,
     confidence: float = 0.95,
     n_jobs: int | None = None,
     random_state: Seed = None,
@@ -116,7 +122,7 @@ def view_importance(
         As in `score_by_pattern`.
     refit : bool, optional
         Whether to refit too, once for each view and fold. By default, whenever `cv` is given.
-    scoring, cv, groups, confidence, n_jobs, random_state
+    scoring, cv, groups, params, confidence, n_jobs, random_state
         As in `score_by_pattern`.
 
     Returns
@@ -140,7 +146,7 @@ def view_importance(
     if refit and cv is None:
         raise ValueError("Refitting needs training data: pass all the data, and cv=5.")
     ways = ("hidden", "refitted") if cv is not None and refit in (None, True) else ("hidden",)
-    folds = Folds.of(estimator, X, y, cv, groups, n_jobs, rng)
+    folds = Folds.of(estimator, X, y, cv, groups, params or {}, n_jobs, rng)
     whole, seed = Outcome(folds, scoring), rng.randint(2**31 - 1)
     observed, tested, rows = folds.views.observed, np.unique(folds.rows), []
     for index, name in enumerate(folds.views.names):
@@ -170,6 +176,7 @@ def score_by_missing_rate(
     scoring: Any = None,
     cv: Any = None,
     groups: PerSample = None,
+    params: Mapping[str, PerSample] | None = None,
     confidence: float = 0.95,
     n_jobs: int | None = None,
     random_state: Seed = None,
@@ -187,7 +194,7 @@ def score_by_missing_rate(
         The probabilities with which each view of each sample is hidden.
     n_repeats : int, default=3
         How many draws are pooled at each rate.
-    scoring, cv, groups, confidence, n_jobs, random_state
+    scoring, cv, groups, params, confidence, n_jobs, random_state
         As in `score_by_pattern`.
 
     Returns
@@ -209,7 +216,7 @@ def score_by_missing_rate(
     check_positive("n_repeats", n_repeats, integer=True)
     if np.ndim(rates) != 1 or len(rates) == 0 or not all(0 <= rate <= 1 for rate in rates):
         raise ValueError(f"rates must be a list of numbers between 0 and 1, not {rates!r}.")
-    folds = Folds.of(estimator, X, y, cv, groups, n_jobs, rng)
+    folds = Folds.of(estimator, X, y, cv, groups, params or {}, n_jobs, rng)
     whole, seeds, rows = Outcome(folds, scoring), rng.randint(2**31 - 1, size=n_repeats), []
     for rate in rates:
         versions = [folds.views.hide(rate, seed) for seed in seeds] if rate else [folds.views]
@@ -233,6 +240,8 @@ def _refitted(folds: Folds, name: str) -> Folds | None:
 
 def _checked(estimator: Any, scoring: Any, confidence: float) -> Any:
     """The scoring to use. Faults are found here, before any fit."""
+    if not hasattr(estimator, "predict"):
+        raise ValueError(f"{estimator!r} cannot predict. Pass a classifier or a regressor.")
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must be between 0 and 1, not {confidence!r}.")
     if scoring is None:

@@ -122,6 +122,16 @@ def test_labels_and_groups_are_matched_by_id(report):
     )
 
 
+def test_fit_arguments_are_matched_by_id_and_split_with_the_rows():
+    weights = np.where(Y == 1, 20.0, 0.1)
+    predicted = cross_val_predict(SVM, X, Y, cv=FOLDS, params={"sample_weight": weights})
+    named = Views({name: X[name] for name in X.names}, ids=range(len(X)))
+    params = {"sample_weight": pd.Series(weights)[::-1]}
+    table = view_importance(SVM, named, Y, cv=FOLDS, params=params)
+    assert table.attrs["score"] == np.mean(predicted == Y)
+    assert table["refitted"].notna().all()
+
+
 def test_importance_leaves_stranded_samples_out_on_both_sides():
     table = view_importance(SVM, X, Y, cv=FOLDS, random_state=0)
     kept, right = X.observed[:, 1], np.zeros(3)
@@ -240,6 +250,10 @@ def test_groups_stay_together_and_reach_the_estimators_own_tuning():
         (lambda: score_by_pattern(SVM, X, Y[1:], cv=2), "149 labels"),
         (lambda: score_by_pattern(SVM, X, Y, cv=2, confidence=95), "confidence"),
         (lambda: score_by_pattern(SVM, X, Y, cv=2, scoring="acuracy"), "acuracy"),
+        (lambda: score_by_pattern(PerView(None), X, Y, cv=2), "cannot predict"),
+        (lambda: score_by_pattern(SVM, X, Y, cv=2, groups=LATENT), "one value for each"),
+        (lambda: score_by_pattern(SVM, X, Y, cv=2, params={"X_target": X}), "one value for each"),
+        (lambda: score_by_pattern(SVM, X, Y, params={"sample_weight": Y}), "only with cv"),
         (lambda: view_importance(SVM, X, Y, refit=True), "cv=5"),
         (lambda: score_by_missing_rate(SVM, X, Y, cv=2, rates=[30]), "rates"),
     ],
