@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array, issparse, vstack
+from scipy.sparse import issparse
 from sklearn.utils.extmath import randomized_svd
 
 from mvda._types import Array, Matrix
@@ -18,7 +18,7 @@ from mvda.landmarks._reconstruction import column_blocks
 from mvda.landmarks._scaling import Moments, Scaling, fit_scaling
 from mvda.landmarks._selection import stratified
 from mvda.multiview._imputer import LandmarkImputer
-from mvda.multiview._space import observed_rows
+from mvda.multiview._space import observed_rows, stacked_tables
 
 DOMAINS = ("source", "target")
 #: A sparse view wider than the first is reduced to the second number of singular directions.
@@ -173,14 +173,5 @@ def _singular_directions(rows: Matrix, rng: np.random.RandomState) -> Array:
 
 def stacked(source: Views, target: Views) -> Views:
     """The rows of both domains, in the source's views and stored like them."""
-    tables = {}
-    for name, first in source._tables.items():
-        second = target._tables[name]
-        if issparse(first.values):
-            below = second.values if issparse(second.values) else np.nan_to_num(second.values)
-            values = vstack([first.values, csr_array(below)], "csr")
-        else:
-            values = np.vstack([first.values, target.to_frame(name)])
-        observed = np.append(first.observed, second.observed)
-        tables[name] = replace(first, values=values, observed=observed)
+    tables = {name: stacked_tables(t, target._tables[name]) for name, t in source._tables.items()}
     return Views._of(tables, pd.RangeIndex(len(source) + len(target)), False)

@@ -1,17 +1,18 @@
 """From `Views` to the landmark core: statistics, landmarks and features of each view."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse, vstack
 
 from mvda._types import Array, Matrix
 from mvda.data._messages import check_option, check_positive
 from mvda.data._passes import sum_blocks
 from mvda.data._table import Table
 from mvda.data._views import Views
-from mvda.kernels._pairwise import METRICS, STATIONARY, median_distance, to_similarities
+from mvda.kernels._pairwise import METRICS, STATIONARY, dense, median_distance, to_similarities
 from mvda.landmarks._projection import LandmarkMap, Landmarks, PrecomputedLandmarks
 from mvda.landmarks._reconstruction import column_blocks
 from mvda.landmarks._scaling import Moments, Scaling, fit_scaling, signed_root
@@ -23,6 +24,17 @@ def observed_rows(views: Views, name: str) -> tuple[Array, Matrix]:
     seen, values = views._tables[name].observed, views[name]
     rows = np.flatnonzero(seen)
     return rows, values if len(rows) == len(seen) else values[rows]
+
+
+def stacked_tables(top: Table, bottom: Table) -> Table:
+    """The rows of both, stored like the first."""
+    if issparse(top.values):
+        below = bottom.values if issparse(bottom.values) else np.nan_to_num(bottom.values)
+        values = vstack([top.values, csr_array(below)], "csr")
+    else:
+        below = np.where(bottom.observed[:, None], dense(bottom.values), np.nan)
+        values = np.vstack([top.values, below])
+    return replace(top, values=values, observed=np.append(top.observed, bottom.observed))
 
 
 def input_bytes(views: Views) -> float:

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -92,6 +92,8 @@ class SVM2K(ViewsClassifier):
     >>> model.view_decision_function(X[1::2]).shape
     (898, 2)
     """
+
+    __metadata_request__fit: ClassVar = {"X_unlabeled": True}
 
     def __init__(
         self,
@@ -213,7 +215,10 @@ class SVM2K(ViewsClassifier):
         """The labelled samples, then those unlabelled ones that have two views to agree."""
         if X_unlabeled is None:
             return views
-        more = self._usable(conform(X_unlabeled, self.views, self.schema_, type(self).__name__))
+        try:
+            more = self._usable(conform(X_unlabeled, self.views, self.schema_, type(self).__name__))
+        except ValueError as error:
+            raise ValueError(f"In X_unlabeled: {error}") from error
         useful = more.observed.sum(axis=1) > 1
         if len(more) and not useful.any():
             raise ValueError(

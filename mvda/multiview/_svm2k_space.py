@@ -5,13 +5,11 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array, issparse, vstack
 
 from mvda._types import Array
 from mvda.data._passes import map_blocks
 from mvda.data._table import Table
 from mvda.data._views import Views
-from mvda.kernels._pairwise import dense
 from mvda.landmarks._projection import LandmarkMap
 from mvda.landmarks._reconstruction import column_blocks
 from mvda.landmarks._scaling import Scaling
@@ -20,6 +18,7 @@ from mvda.multiview._space import (
     make_landmarks,
     make_map,
     observed_features,
+    stacked_tables,
     widths_of,
 )
 
@@ -37,22 +36,17 @@ def with_unlabelled(labelled: Views, unlabelled: Views) -> Views:
 
 
 def _stacked(name: str, top: Table, bottom: Table, ids: pd.Index) -> Table:
-    observed = np.concatenate([top.observed, bottom.observed])
     if not bottom.observed.any():
-        return top.spread(np.arange(len(top.observed)), len(observed))
-    if issparse(top.values) and issparse(bottom.values):
-        values = csr_array(vstack([top.values, bottom.values]))
-    else:
-        values = np.vstack([dense(top.values), dense(bottom.values)])
+        return top.spread(np.arange(len(top.observed)), len(top.observed) + len(ids))
     if top.kind == "features":
-        return replace(top, values=values, observed=observed)
+        return stacked_tables(top, bottom)
     if top.columns is None or bottom.columns is None:
         raise ValueError(
             f"With X_unlabeled, precomputed view {name!r} needs a column for every sample, "
             "labelled or not. Give both parts as DataFrames whose columns are the ids."
         )
     anchors = np.append(top.anchors, top.columns.astype(str).get_indexer_for(ids.astype(str)))
-    return replace(top, values=values, observed=observed, anchors=anchors)
+    return replace(stacked_tables(top, bottom), anchors=anchors)
 
 
 def view_map(

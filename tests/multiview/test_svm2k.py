@@ -5,13 +5,15 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist, pdist
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.preprocessing import scale
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from mvda import SVM2K, Precomputed, Views
+from mvda import SVM2K, PerView, Precomputed, Views
 from mvda.datasets import make_views
 from mvda.multiview._svm2k_plan import make_plan
 
@@ -127,6 +129,15 @@ def test_a_weight_is_a_repeated_sample():
     rows = np.repeat(np.arange(30), weights)
     model = exact(bandwidth=2.0)
     assert_same(clone(model).fit(TRAIN, LABELS, weights), model.fit(TRAIN[rows], LABELS[rows]))
+
+
+def test_a_pipeline_can_transform_the_unlabelled_samples():
+    with config_context(enable_metadata_routing=True):
+        steps = PerView(StandardScaler()), exact(scale=False)
+        model = make_pipeline(*steps, transform_input=["X_unlabeled"])
+        model.fit(TRAIN, LABELS, X_unlabeled=NEW)
+    expected = exact().fit(TRAIN, LABELS, X_unlabeled=NEW)
+    assert model[-1].objective_ == pytest.approx(expected.objective_, rel=1e-5)
 
 
 def test_unlabelled_samples_change_neither_scaling_nor_bandwidth():
