@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
@@ -44,6 +44,11 @@ class Adapted(DomainEstimator):
             raise ValueError(
                 f"adapter must be one of mvda.adaptation's, such as GeodesicFlowKernel(), not "
                 f"{adapter!r}. Other transformers go in preprocessor=."
+            )
+        if (is_regressor if is_classifier(self) else is_classifier)(estimator):
+            raise ValueError(
+                f"{type(self).__name__} cannot wrap {estimator!r}. Classifiers go in "
+                "AdaptedClassifier, and regressors in AdaptedRegressor."
             )
         argument = weight_argument(estimator) if weighs or weights is not None else ""
         if self.views is not None:
@@ -94,7 +99,7 @@ class AdaptedClassifier(Adapted, DomainClassifier):
         Fitted on the source, and applied to both domains before the adapter. A step in front of
         this estimator in a `Pipeline` would not reach `X_target`.
     views : int, list of widths or dict of column lists, optional
-        Passed on to the adapter.
+        Passed on to the adapter, so it must also suit the preprocessor's output.
 
     Attributes
     ----------

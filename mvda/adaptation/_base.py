@@ -1,11 +1,12 @@
 """What every estimator of two domains does at its edge."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
@@ -14,7 +15,7 @@ from mvda.adaptation._columns import DOMAINS, Columns
 from mvda.data._labels import refuse_other_order
 from mvda.data._messages import check_option, check_positive, listed
 from mvda.data._passes import map_blocks
-from mvda.data._schema import conform, refuse_text, schema_of
+from mvda.data._schema import conform, is_one_table, refuse_text, schema_of
 from mvda.data._views import Views
 from mvda.multiview._base import ViewsClassifier, ViewsEstimator
 
@@ -67,7 +68,29 @@ def target_views(source: Views, X_target: ViewsLike, spec: ViewSpec, owner: str)
         views._refuse_empty_samples()
     if given := [name for name, table in source._tables.items() if table.kind != "features"]:
         raise ValueError(f"View {listed(given)} is precomputed; {owner} needs its columns.")
+    _refuse_one_sided_columns(source, target)
     return target
+
+
+def _refuse_one_sided_columns(source: Views, target: Views) -> None:
+    for name, table in source._tables.items():
+        in_source, in_target = (
+            np.ones(table.width, bool) if issparse(x) else ~np.isnan(np.fmax.reduce(x, axis=0))
+            for x in (source[name], target[name])
+        )
+        for domain, lacking in (("X", in_target > in_source), ("X_target", in_source > in_target)):
+            if lacking.any():
+                raise ValueError(
+                    f"View {name!r} of {domain} has no value at all in columns "
+                    f"{listed(table.column_names(np.flatnonzero(lacking)))}. Drop them from both "
+                    "domains."
+                )
+
+
+def _is_like_X(y: PerSample, width: int) -> bool:
+    if isinstance(y, Mapping):
+        return all(np.ndim(value) == 2 for value in y.values())
+    return isinstance(y, Target) or not is_one_table(y) or getattr(y, "shape", ())[1:] == (width,)
 
 
 def check_components(n_components: Any) -> None:
@@ -91,8 +114,12 @@ class DomainEstimator(ViewsEstimator):
     columns_: Columns
     _pinned_domain: str | None = None
 
-    def _fit_domains(self, X: ViewsLike, X_target: ViewsLike) -> tuple[Views, Views]:
+    def _fit_domains(
+        self, X: ViewsLike, X_target: ViewsLike, unused_y: PerSample = None
+    ) -> tuple[Views, Views]:
         source = self._fit_views(X)
+        if X_target is None and _is_like_X(unused_y, self.n_features_in_):
+            raise ValueError("y looks like rows of the target. Pass them by name: X_target=.")
         return source, target_views(source, X_target, self.views, type(self).__name__)
 
     def _domain(self, domain: str) -> str:
@@ -148,7 +175,7 @@ class FeatureAdapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainEs
     ) -> tuple[Columns, Views, Views]:
         check_components(self.n_components)
         check_option("scale", self.scale, (True, False))
-        source, target = self._fit_domains(X, X_target)
+        source, target = self._fit_domains(X, X_target, y)
         refuse_other_order(source, y)
         return Columns.fit(source, target, rng, self.scale, shared=False), source, target
 

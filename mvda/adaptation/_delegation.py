@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 from sklearn import get_config
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -30,7 +31,8 @@ def estimator_input(estimator: Any, views: Views, columns: Columns, schema: Sche
 def _first_step(estimator: Any) -> Any:
     if isinstance(estimator, Pipeline):
         return _first_step(estimator[0])
-    return _first_step(estimator.estimator) if hasattr(estimator, "refit") else estimator
+    wraps = hasattr(estimator, "refit") or isinstance(estimator, CalibratedClassifierCV)
+    return _first_step(estimator.estimator) if wraps else estimator
 
 
 def weight_argument(estimator: Any) -> str:

@@ -54,6 +54,8 @@ class DomainPair:
         cls, owner: str, X: ViewsLike, X_target: ViewsLike, scale: bool, spec: ViewSpec, seed: Seed
     ) -> "DomainPair":
         check_option("scale", scale, (True, False))
+        if X_target is None:
+            raise ValueError(f"{owner} compares two domains, but X_target is None.")
         source, rng = as_views(X, spec), check_random_state(seed)
         target = target_views(source, X_target, spec, owner)
         if (fewest := min(len(source), len(target))) < _FOLDS:

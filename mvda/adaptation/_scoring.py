@@ -4,11 +4,14 @@ from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
+import pandas as pd
 from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
 
 from mvda._types import PerSample, ViewsLike
 from mvda.adaptation._base import DomainEstimator
+from mvda.data._labels import per_sample, sample_weights
+from mvda.data._schema import as_views, is_one_table
 
 
 def source_scorer(scoring: Any = None) -> Any:
@@ -60,6 +63,9 @@ class SourceScorer:
                 "source_scorer found no estimator of mvda.adaptation in "
                 f"{type(estimator).__name__}. It looks inside pipelines and searches only."
             )
+        if (frame := isinstance(X, pd.DataFrame)) or not is_one_table(X):  # the others have no ids
+            views = as_views(pd.DataFrame(0, X.index, [0]) if frame else X)  # cells may be anything
+            y, sample_weight = per_sample(views, y), sample_weights(views, sample_weight)
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         return check_scoring(pinned, self.scoring)(pinned, X, y, **weights)
 

@@ -32,7 +32,7 @@ class Weighter(DomainEstimator):
         """Weigh the samples of the source X. The labels are not used."""
         self._check_parameters()
         rng = check_random_state(self.random_state)
-        source, target = self._fit_domains(X, X_target)
+        source, target = self._fit_domains(X, X_target, y)
         columns = Columns.fit(source, target, rng, self.scale, shared=True)
         order = rng.permutation(len(source))
         rows = columns.rows(source[order], "source")

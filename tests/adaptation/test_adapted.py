@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 from sklearn import config_context
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, cross_validate
@@ -126,12 +127,32 @@ def test_weights_on_views_with_holes(estimator, view_domains):
     assert model.score(X[1::2], y[1::2]) > 0.85
 
 
+def test_a_calibrated_estimator_of_views_gets_views(view_domains):
+    X, y = view_domains[:2]
+    model = da.AdaptedClassifier(da.ULSIF(), CalibratedClassifierCV(MVLSVM(10), cv=2)).fit(X, y)
+    assert model.estimator_.calibrated_classifiers_[0].estimator.view_names_ == list(X.names)
+
+
+def test_the_source_scorer_matches_labels_and_weights_by_id(domains):
+    X, y = pd.DataFrame(domains[0]), domains[1]
+    model, weights = da.AdaptedClassifier().fit(X, y), np.arange(80.0)
+    y = np.where(weights < 40, y, 0)
+    expected = np.average(model.predict(X) == y, weights=weights)
+    score = da.source_scorer("accuracy")(model, X, pd.Series(y)[::-1], pd.Series(weights)[::-1])
+    assert score == pytest.approx(expected)
+
+
 def test_bad_combinations_are_refused(domains):
     X, y = domains[:2]
     with pytest.raises(ValueError, match="KNeighborsClassifier.fit takes no sample_weight"):
         da.AdaptedClassifier(da.KLIEP(), KNeighborsClassifier()).fit(X, y)
     with pytest.raises(ValueError, match="preprocessor="):
         da.AdaptedClassifier(StandardScaler()).fit(X, y)
+    for model in da.AdaptedClassifier(estimator=Ridge()), da.AdaptedRegressor(estimator=SVC()):
+        with pytest.raises(ValueError, match="cannot wrap"):
+            model.fit(X, y)
+    with pytest.raises(ValueError, match="X_target is None"):
+        da.mmd(X, None)
     with pytest.raises(ValueError, match="found no estimator"):
         da.source_scorer()(make_pipeline(SVC()).fit(X, y), X, y)
     with pytest.raises(ValueError, match="acuracy"):

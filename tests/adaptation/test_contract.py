@@ -87,10 +87,20 @@ def test_a_target_that_does_not_fit_is_refused(model, view_domains):
         (tables | {"view1": np.ones((80, 9))}, "X_target.*'view1' has 9 columns"),
         (tables | {"extra": np.ones((80, 2))}, "X_target.*Unknown view 'extra'"),
         (X_target.drop("view2"), "No sample of X_target has the view 'view2'"),
+        (tables | {"view2": X_target["view2"] * [1, np.nan, 1]}, "'view2' of X_target.*columns 1"),
         (X_target[:0], "X_target is empty"),
     ]:
         with pytest.raises(ValueError, match=message):
             clone(model).fit(X, y, X_target=bad)
+
+
+@each([ADAPTERS[1], WEIGHTERS[0]])
+def test_a_target_in_the_place_of_y_is_refused(model, domains, view_domains):
+    X, y, X_target, _ = domains
+    for pair in (X, X_target), (X, da.Target(X_target)), view_domains[::2], ({"a": X}, {"a": X}):
+        with pytest.raises(ValueError, match="X_target="):
+            clone(model).fit(*pair)
+    clone(model).fit(X, y[:, None])
 
 
 def test_precomputed_views_dask_and_unknown_domains_are_refused(domains):
