@@ -28,11 +28,13 @@ class Adapted(DomainEstimator):
         *,
         preprocessor: Any = None,
         views: ViewSpec = None,
+        verbose: bool = False,
     ) -> None:
         self.adapter = adapter
         self.estimator = estimator
         self.preprocessor = preprocessor
         self.views = views
+        self.verbose = verbose
 
     def _estimator(self) -> Any:
         raise NotImplementedError
@@ -53,6 +55,7 @@ class Adapted(DomainEstimator):
         argument = weight_argument(estimator) if weighs or weights is not None else ""
         if self.views is not None:
             adapter.set_params(views=self.views)
+        adapter.set_params(verbose=adapter.verbose or self.verbose)
         preprocessor, X_target = clone(self.preprocessor, safe=False), unwrapped(X_target)
         if preprocessor is not None:
             X = preprocessor.fit_transform(X, y)
@@ -100,6 +103,8 @@ class AdaptedClassifier(Adapted, DomainClassifier):
         this estimator in a `Pipeline` would not reach `X_target`.
     views : int, list of widths or dict of column lists, optional
         Passed on to the adapter, so it must also suit the preprocessor's output.
+    verbose : bool, default=False
+        Whether to switch on the adapter's progress bars.
 
     Attributes
     ----------
@@ -158,7 +163,7 @@ class AdaptedRegressor(Adapted, ViewsRegressor):
     ----------
     adapter : estimator of `mvda.adaptation`, default=GeodesicFlowKernel()
     estimator : regressor, default=Ridge()
-    preprocessor, views
+    preprocessor, views, verbose
         As in `AdaptedClassifier`.
 
     Attributes

@@ -111,6 +111,7 @@ class DomainEstimator(ViewsEstimator):
 
     __metadata_request__fit: ClassVar = {"X_target": True}
 
+    verbose: bool
     columns_: Columns
     _pinned_domain: str | None = None
 
@@ -143,6 +144,7 @@ class DomainEstimator(ViewsEstimator):
             lambda block: function(self.columns_.rows(block, domain), domain),
             views,
             row_bytes=self.columns_.row_bytes + 16 * width,
+            progress="Adapting" if self.verbose else None,
         )
 
 
@@ -177,7 +179,8 @@ class FeatureAdapter(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DomainEs
         check_option("scale", self.scale, (True, False))
         source, target = self._fit_domains(X, X_target, y)
         refuse_other_order(source, y)
-        return Columns.fit(source, target, rng, self.scale, shared=False), source, target
+        columns = Columns.fit(source, target, rng, self.scale, shared=False, verbose=self.verbose)
+        return columns, source, target
 
 
 class DomainClassifier(DomainEstimator, ViewsClassifier):

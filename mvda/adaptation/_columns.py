@@ -1,13 +1,15 @@
 """From the views of two domains to one dense table for each."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils.extmath import randomized_svd
+from tqdm.auto import tqdm
 
 from mvda._types import Array, Matrix
 from mvda.data._passes import map_blocks
@@ -26,6 +28,10 @@ _WIDEST_SPARSE, _SPARSE_RANK = 2048, 256
 #: Statistics of a domain come from a random sample of at most so many cells.
 _MAX_CELLS = 2**25
 _FEWEST_TO_JUDGE, _MOST_TO_JUDGE = 20, 200
+
+
+def shown(steps: Iterable[Any], title: str, total: int, verbose: bool) -> Iterable[Any]:
+    return tqdm(steps, title, total, leave=False) if verbose else steps
 
 
 def sample_rows(n_rows: int, most: int, rng: np.random.RandomState) -> Array:
@@ -61,7 +67,13 @@ class Columns:
 
     @classmethod
     def fit(
-        cls, source: Views, target: Views, rng: np.random.RandomState, scale: bool, shared: bool
+        cls,
+        source: Views,
+        target: Views,
+        rng: np.random.RandomState,
+        scale: bool,
+        shared: bool,
+        verbose: bool = False,
     ) -> Self:
         sparse = [name for name in source.names if issparse(source[name])]
         wide = [name for name in sparse if source[name].shape[1] > _WIDEST_SPARSE]
@@ -73,7 +85,8 @@ class Columns:
             (reductions[name] if name in wide else source[name]).shape[1] for name in source.names
         ]
         columns = cls(sparse, reductions, {}, {}, {}, np.array(widths), shared)
-        for domain, views in zip(DOMAINS, (source, target), strict=True):
+        domains = zip(DOMAINS, (source, target), strict=True)
+        for domain, views in shown(domains, "Domains", 2, verbose):
             if len(views) > columns.most_rows:
                 views = views[draw_sample(views, columns.most_rows, rng).rows]
             views = columns._dense(views)

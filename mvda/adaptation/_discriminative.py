@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.adaptation._base import DomainClassifier, check_components, warn_unless_converged
-from mvda.adaptation._columns import DOMAINS, Columns, sample_classes, sample_rows
+from mvda.adaptation._columns import DOMAINS, Columns, sample_classes, sample_rows, shown
 from mvda.data._messages import check_option, check_positive
 from mvda.kernels._blocks import own_threads, threaded
 from mvda.landmarks._gaussian import median_bandwidth, on_sphere, sphere_height
@@ -43,6 +43,8 @@ class DiscriminativeLandmarkClassifier(DomainClassifier):
         As in `KernelMeanMatching`.
     views : int, list of widths or dict of column lists, optional
     random_state : int or RandomState, optional
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
@@ -77,6 +79,7 @@ class DiscriminativeLandmarkClassifier(DomainClassifier):
         max_iter: int = 1000,
         views: ViewSpec = None,
         random_state: Seed = None,
+        verbose: bool = False,
     ) -> None:
         self.n_components = n_components
         self.C = C
@@ -85,6 +88,7 @@ class DiscriminativeLandmarkClassifier(DomainClassifier):
         self.max_iter = max_iter
         self.views = views
         self.random_state = random_state
+        self.verbose = verbose
 
     @own_threads()
     def fit(self, X: ViewsLike, y: PerSample, X_target: ViewsLike = None) -> Self:
@@ -93,7 +97,7 @@ class DiscriminativeLandmarkClassifier(DomainClassifier):
         rng = check_random_state(self.random_state)
         domains = self._fit_domains(X, X_target)
         codes = self._fit_labels(domains[0], y)[0]
-        columns = Columns.fit(*domains, rng, self.scale, shared=False)
+        columns = Columns.fit(*domains, rng, self.scale, shared=False, verbose=self.verbose)
         drawn = sample_classes(codes, _MAX_ROWS, rng), sample_rows(len(domains[1]), _MAX_ROWS, rng)
         rows = [columns.rows(v[r], d) for v, r, d in zip(domains, drawn, DOMAINS, strict=True)]
         # Each domain gets the same spread, since one kernel serves both.
@@ -134,14 +138,11 @@ class DiscriminativeLandmarkClassifier(DomainClassifier):
     def _select(self, source: Array, target: Array, codes: Array) -> tuple[Array, list[Array]]:
         """The useful bandwidths, and for each a mask of its landmarks."""
         scales = _SCALES * median_bandwidth(source, target)
-        solutions = list(
-            threaded(
-                lambda s: target_like(
-                    source, target, s, codes, tol=self.tol, max_iter=self.max_iter
-                ),
-                list(scales),
-            )
+        solved = threaded(
+            lambda s: target_like(source, target, s, codes, tol=self.tol, max_iter=self.max_iter),
+            list(scales),
         )
+        solutions = list(shown(solved, "Scales", len(scales), self.verbose))
         warn_unless_converged(all(solution.converged for solution in solutions), self)
         self.n_iter_ = max(solution.n_iter for solution in solutions)
         useful = [i for i, solution in enumerate(solutions) if 0 < solution.x.mean() <= 2 / 3]

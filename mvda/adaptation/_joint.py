@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.adaptation._base import DomainClassifier
-from mvda.adaptation._columns import Columns, sample_classes, sample_rows
+from mvda.adaptation._columns import Columns, sample_classes, sample_rows, shown
 from mvda.data._messages import check_option, check_positive
 from mvda.data._views import Views
 from mvda.kernels._blocks import own_threads, threaded
@@ -80,6 +80,8 @@ class JointAlignmentClassifier(DomainClassifier):
     views : int, list of widths or dict of column lists, optional
         How to split X and X_target, if they are single tables.
     random_state : int or RandomState, optional
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
@@ -112,6 +114,7 @@ class JointAlignmentClassifier(DomainClassifier):
         class_weight: Any = "balanced",
         views: ViewSpec = None,
         random_state: Seed = None,
+        verbose: bool = False,
     ) -> None:
         self.n_components = n_components
         self.n_landmarks = n_landmarks
@@ -124,6 +127,7 @@ class JointAlignmentClassifier(DomainClassifier):
         self.class_weight = class_weight
         self.views = views
         self.random_state = random_state
+        self.verbose = verbose
 
     @own_threads()
     def fit(self, X: ViewsLike, y: PerSample, X_target: ViewsLike = None) -> Self:
@@ -174,7 +178,7 @@ class JointAlignmentClassifier(DomainClassifier):
         self, source: Views, codes: Array, target: Views, rng: np.random.RandomState
     ) -> tuple[Columns, Array, bool]:
         """Columns, and an offset for the target's, that put both domains in one place."""
-        columns = Columns.fit(source, target, rng, scale=False, shared=False)
+        columns = Columns.fit(source, target, rng, scale=False, shared=False, verbose=self.verbose)
         few = sample_classes(codes, _ROWS_TO_JUDGE, rng)
         scale = self.scale
         if scale == "auto":
@@ -218,8 +222,9 @@ class JointAlignmentClassifier(DomainClassifier):
             )
 
         links = _graph.nearest(target, _graph.neighbour_count(len(target) / n_classes, 1))
+        regressions = threaded(regression, embeddings)
         return joint_alignment(
-            list(threaded(regression, embeddings)),
+            list(shown(regressions, "Subspaces", len(embeddings), self.verbose)),
             targets,
             partial(_graph.diffused, average=_graph.mutual_average(links), reach=min(trust, 0.9)),
             strength=self.alignment,

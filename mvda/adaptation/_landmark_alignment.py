@@ -40,6 +40,8 @@ class LandmarkAlignment(FeatureAdapter):
     scale, views
         As in `SubspaceAlignment`.
     random_state : int or RandomState, optional
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
@@ -72,6 +74,7 @@ class LandmarkAlignment(FeatureAdapter):
         scale: bool = False,
         views: ViewSpec = None,
         random_state: Seed = None,
+        verbose: bool = False,
     ) -> None:
         self.n_components = n_components
         self.n_landmarks = n_landmarks
@@ -82,6 +85,7 @@ class LandmarkAlignment(FeatureAdapter):
         self.scale = scale
         self.views = views
         self.random_state = random_state
+        self.verbose = verbose
 
     @own_threads()
     def fit(self, X: ViewsLike, y: PerSample = None, X_target: ViewsLike = None) -> Self:

@@ -64,7 +64,7 @@ class KLIEP(RatioModel):
     tol : float, default=1e-5
         It stops when a step gains less than this in mean log-likelihood.
     max_iter : int, default=5000
-    scale, views, random_state
+    scale, views, random_state, verbose
         As in `KernelMeanMatching`, whose attributes it has too.
 
     Examples
@@ -86,6 +86,7 @@ class KLIEP(RatioModel):
         max_iter: int = 5000,
         views: ViewSpec = None,
         random_state: Seed = None,
+        verbose: bool = False,
     ) -> None:
         self.n_landmarks = n_landmarks
         self.max_weight = max_weight
@@ -95,6 +96,7 @@ class KLIEP(RatioModel):
         self.max_iter = max_iter
         self.views = views
         self.random_state = random_state
+        self.verbose = verbose
 
     def _solve(self, source: Array, target: Array, bandwidths: Array) -> Ratio:
         check_positive("tol", self.tol)
@@ -124,7 +126,7 @@ class ULSIF(RatioModel):
     max_weight : float, default=50.0
     bandwidth : float, optional
         By default it is chosen by leave-one-out, as is the ridge.
-    scale, views, random_state
+    scale, views, random_state, verbose
         As in `KernelMeanMatching`.
 
     Attributes
@@ -151,6 +153,7 @@ class ULSIF(RatioModel):
         scale: bool = True,
         views: ViewSpec = None,
         random_state: Seed = None,
+        verbose: bool = False,
     ) -> None:
         self.n_landmarks = n_landmarks
         self.alpha = alpha
@@ -159,6 +162,7 @@ class ULSIF(RatioModel):
         self.scale = scale
         self.views = views
         self.random_state = random_state
+        self.verbose = verbose
 
     def _solve(self, source: Array, target: Array, bandwidths: Array) -> Ratio:
         if self.alpha is not None:

@@ -41,7 +41,7 @@ class SubspaceProjection(SubspaceAdapter):
     ----------
     n_components : int or "auto", default="auto"
     onto : {"target", "source"}, default="target"
-    scale, views
+    scale, views, verbose
         As in `SubspaceAlignment`, whose attributes it has too.
 
     Examples
@@ -58,11 +58,13 @@ class SubspaceProjection(SubspaceAdapter):
         onto: str = "target",
         scale: bool = False,
         views: ViewSpec = None,
+        verbose: bool = False,
     ) -> None:
         self.n_components = n_components
         self.onto = onto
         self.scale = scale
         self.views = views
+        self.verbose = verbose
 
     def _maps(self, rows: list[Array], bases: tuple[Array, Array]) -> tuple[Array, Array]:
         check_option("onto", self.onto, DOMAINS)
@@ -88,6 +90,8 @@ class SubspaceAlignment(SubspaceAdapter):
         Several views are always given equal total variance.
     views : int, list of widths or dict of column lists, optional
         How to split X and X_target, if they are single tables.
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
@@ -112,11 +116,13 @@ class SubspaceAlignment(SubspaceAdapter):
         rescale: bool = True,
         scale: bool = False,
         views: ViewSpec = None,
+        verbose: bool = False,
     ) -> None:
         self.n_components = n_components
         self.rescale = rescale
         self.scale = scale
         self.views = views
+        self.verbose = verbose
 
     def _maps(self, rows: list[Array], bases: tuple[Array, Array]) -> tuple[Array, Array]:
         check_option("rescale", self.rescale, (True, False))
@@ -133,7 +139,7 @@ class GeodesicFlowSubspaces(SubspaceAdapter):
     n_components : int or "auto", default="auto"
     n_steps : int, default=10
         The number of subspaces, both ends included.
-    scale, views
+    scale, views, verbose
         As in `SubspaceAlignment`, whose attributes it has too.
 
     Examples
@@ -150,11 +156,13 @@ class GeodesicFlowSubspaces(SubspaceAdapter):
         n_steps: int = 10,
         scale: bool = False,
         views: ViewSpec = None,
+        verbose: bool = False,
     ) -> None:
         self.n_components = n_components
         self.n_steps = n_steps
         self.scale = scale
         self.views = views
+        self.verbose = verbose
 
     def _maps(self, rows: list[Array], bases: tuple[Array, Array]) -> tuple[Array, Array]:
         check_positive("n_steps", self.n_steps, integer=True)
@@ -171,7 +179,7 @@ class GeodesicFlowKernel(SubspaceAdapter):
 
     Parameters
     ----------
-    n_components, scale, views
+    n_components, scale, views, verbose
         As in `SubspaceAlignment`, whose attributes it has too.
 
     Examples
@@ -182,11 +190,17 @@ class GeodesicFlowKernel(SubspaceAdapter):
     """
 
     def __init__(
-        self, n_components: int | str = "auto", *, scale: bool = False, views: ViewSpec = None
+        self,
+        n_components: int | str = "auto",
+        *,
+        scale: bool = False,
+        views: ViewSpec = None,
+        verbose: bool = False,
     ) -> None:
         self.n_components = n_components
         self.scale = scale
         self.views = views
+        self.verbose = verbose
 
     def _maps(self, rows: list[Array], bases: tuple[Array, Array]) -> tuple[Array, Array]:
         root = Geodesic.between(*bases).kernel_root()

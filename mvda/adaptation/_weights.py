@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.adaptation._base import DomainEstimator, warn_unless_converged
-from mvda.adaptation._columns import Columns, sample_rows
+from mvda.adaptation._columns import Columns, sample_rows, shown
 from mvda.data._messages import check_option, check_positive
 from mvda.kernels._blocks import own_threads, row_blocks, threaded
 from mvda.landmarks._gaussian import median_bandwidth, share_out_of_reach
@@ -33,7 +33,7 @@ class Weighter(DomainEstimator):
         self._check_parameters()
         rng = check_random_state(self.random_state)
         source, target = self._fit_domains(X, X_target, y)
-        columns = Columns.fit(source, target, rng, self.scale, shared=True)
+        columns = Columns.fit(source, target, rng, self.scale, shared=True, verbose=self.verbose)
         order = rng.permutation(len(source))
         rows = columns.rows(source[order], "source")
         target = target[rng.permutation(sample_rows(len(target), MAX_ROWS, rng))]
@@ -97,6 +97,8 @@ class KernelMeanMatching(Weighter):
     views : int, list of widths or dict of column lists, optional
         How to split X and X_target, if they are single tables.
     random_state : int or RandomState, optional
+    verbose : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
@@ -126,6 +128,7 @@ class KernelMeanMatching(Weighter):
         max_iter: int = 1000,
         views: ViewSpec = None,
         random_state: Seed = None,
+        verbose: bool = False,
     ) -> None:
         self.alpha = alpha
         self.max_weight = max_weight
@@ -135,26 +138,27 @@ class KernelMeanMatching(Weighter):
         self.max_iter = max_iter
         self.views = views
         self.random_state = random_state
+        self.verbose = verbose
 
     def _ratios(self, source: Array, target: Array) -> Array:
         check_positive("alpha", self.alpha, zero=True)
         check_positive("tol", self.tol)
         check_positive("max_iter", self.max_iter, integer=True)
         bandwidth = float(self.bandwidth or median_bandwidth(source, target))
-        parts = list(
-            threaded(
-                lambda rows: match_means(
-                    source[rows],
-                    target,
-                    bandwidth,
-                    ridge=self.alpha,
-                    upper=float(self.max_weight),
-                    tol=self.tol,
-                    max_iter=self.max_iter,
-                ),
-                row_blocks(len(source), _MATCHED_AT_ONCE),
-            )
+        blocks = row_blocks(len(source), _MATCHED_AT_ONCE)
+        solved = threaded(
+            lambda rows: match_means(
+                source[rows],
+                target,
+                bandwidth,
+                ridge=self.alpha,
+                upper=float(self.max_weight),
+                tol=self.tol,
+                max_iter=self.max_iter,
+            ),
+            blocks,
         )
+        parts = list(shown(solved, "Matching", len(blocks), self.verbose))
         warn_unless_converged(all(part.converged for part in parts), self)
         self.bandwidth_, self.n_iter_ = bandwidth, max(part.n_iter for part in parts)
         return np.concatenate([part.x for part in parts])

@@ -52,6 +52,14 @@ def test_check_estimator(model):
     check_estimator(model, expected_failed_checks=exempt)
 
 
+@each([*ADAPTERS, *WEIGHTERS, *CLASSIFIERS, da.AdaptedRegressor()])
+def test_progress_is_shown_only_if_asked_for(model, domains, capsys):
+    X, y = domains[:2]
+    for verbose in False, True:
+        clone(model).set_params(verbose=verbose).fit(X, y)
+        assert bool(capsys.readouterr().err) == verbose
+
+
 @each(MODELS)
 def test_a_shift_of_views_with_holes_is_undone(model, view_domains):
     X, y, X_target, y_target = view_domains
