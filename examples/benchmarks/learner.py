@@ -80,12 +80,27 @@ def useless_views():
     print_table("Two digit views, and views of noise", ["views of noise", "accuracy, %"], rows)
 
 
+def few_useful_columns():
+    rng, rows = np.random.default_rng(0), []
+    y = rng.integers(3, size=300)
+    signal = 0.7 * rng.normal(size=(3, 20))[y] + rng.normal(size=(300, 20))
+    train, test = halves(y)
+    for width in (10, 200, 2000):
+        views = [np.c_[part, rng.normal(size=(300, width - 10))] for part in np.hsplit(signal, 2)]
+        methods = [*CLASSIFIERS.values(), partial(ours, mvda.LandmarkClassifier)]
+        scores = [100 * accuracy_score(y[test], m(views, y, train, test)) for m in methods]
+        rows.append([f"{width:,}", f"{max(scores[:-1]):.1f}", f"{scores[-1]:.1f}"])
+    header = ["columns in each view", "best baseline", "mvda"]
+    print_table("Ten useful columns in each of two views: accuracy in %", header, rows)
+
+
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "The least populated class")
     sets = multi_view_sets()
     tasks = {name: column_task(X, y) for name, (X, y) in sets.items()}
     table("R² in %", mvda.LandmarkRegressor, REGRESSORS, r2_score, tasks, (0, 0.3))
     useless_views()
+    few_useful_columns()
     tasks = {name: (X, y, y) for name, (X, y) in sets.items()}
     table(
         "Accuracy in %", mvda.LandmarkClassifier, CLASSIFIERS, accuracy_score, tasks, (0, 0.3, 0.5)

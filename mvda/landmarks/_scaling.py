@@ -89,17 +89,20 @@ class Scaling:
     sparse: bool
     #: B, for x - x B Bᵀ before rows get unit length: it shrinks the strongest directions.
     damping: Array | None = None
+    #: Applied with `factor`: how much each column matters for the targets.
+    relevance: Array | None = None
 
     def apply(self, X: Matrix) -> Matrix:
         """A scaled copy, in double precision and without gaps."""
         if self.root:
             X = signed_root(X)
+        factor = self.factor if self.relevance is None else self.factor * self.relevance
         if self.sparse and issparse(X):
-            X = csr_array((X.data * self.factor[X.indices], X.indices, X.indptr), shape=X.shape)
+            X = csr_array((X.data * factor[X.indices], X.indices, X.indptr), shape=X.shape)
         else:
             X = dense(X) - (self.mean if self.centre else np.zeros_like(self.mean))
             np.copyto(X, 0 if self.centre else self.mean, where=np.isnan(X))
-            X *= self.factor
+            X *= factor
             if self.damping is not None:
                 X -= X @ self.damping @ self.damping.T
             X = csr_array(X) if self.sparse else X

@@ -95,6 +95,7 @@ class Learner(ViewsEstimator):
             self.scale,
             n_rows=1000 if n_rows > _EXACT_UP_TO and cheap else 500,
             second=n_rows * len(views.names) <= 30_000 and n_landmarks * width <= _WIDE_CELLS / 4,
+            exact=[n for n in views.names if whole[n] and len(sample.having([n])) <= n_landmarks],
         )
         fitter = Fitter(training, sample, whole, n_landmarks, "Fitting" if self.verbose else None)
         self.committee_, evidence = fitter.fit(*tuner.plan(self.verbose), rng)
@@ -220,6 +221,7 @@ def _describe(landmarks: Any) -> str:
     steps = {
         "root": scaling.root,
         "standardised": not np.isin(scaling.factor, (0, 1)).all(),
+        "weighted": scaling.relevance is not None,
         "damped": scaling.damping is not None,
         "unit length": scaling.unit_length,
     }

@@ -12,6 +12,7 @@ from mvda.data._passes import map_blocks, sum_blocks
 from mvda.data._table import float_type
 from mvda.data._views import Views
 from mvda.kernels._blocks import threaded
+from mvda.kernels._pairwise import to_similarities
 from mvda.multiview._learner._experts import (
     Channel,
     Committee,
@@ -21,7 +22,7 @@ from mvda.multiview._learner._experts import (
     similarities,
 )
 from mvda.multiview._learner._labelled import Labelled, TargetCoding
-from mvda.multiview._learner._tuning import ChannelPlan, ExpertPlan
+from mvda.multiview._learner._plans import ChannelPlan, ExpertPlan, cross_fitted
 from mvda.multiview._space import make_landmarks, refuse_asymmetric
 from mvda.solvers._fusion import fit_discounts
 from mvda.solvers._kernel_ridge import RidgeFit, exact_ridge, kernel_spread, landmark_ridge
@@ -78,6 +79,7 @@ class Fitter:
             self._draft([channel_plans[c].view for c in plan.channels], plan.ridge)
             for plan in plans
         ]
+        self.channel_plans = channel_plans
         self.channels, self.kernels = self._share_landmarks(channel_plans, plans)
         self.evidence = np.zeros((len(self.sample.Y), len(plans), self.sample.Y.shape[1]))
         exact = [m for m, draft in enumerate(self.drafts) if draft.exact]
@@ -129,7 +131,15 @@ class Fitter:
         draft = self.drafts[m]
         data = self.sample.take(draft.members, draft.names)
         fit = _solve_exact(partial(self._gram, m, draft.members), data, draft.ridge)
-        return self._calibrated(m, data, fit)
+        return self._calibrated(m, data, cross_fitted([(fit, slice(None)), *self._refits(m, data)]))
+
+    def _refits(self, m: int, data: Labelled) -> Iterator[tuple[RidgeFit, Array | slice]]:
+        """For an expert with weighted columns: a fit for each fold, and that fold's rows."""
+        kernel = self.kernels[m]
+        plan = self.channel_plans[next(iter(kernel.columns))]
+        for distances, rows in plan.folds(data) if plan.focus else ():
+            gram = to_similarities(distances, kernel.kernel, kernel.bandwidth)
+            yield _solve_exact(gram.copy, data, self.drafts[m].ridge), rows
 
     def _fit_in_passes(self, summed: list[int]) -> Iterator[tuple[int, Expert]]:
         centres = {

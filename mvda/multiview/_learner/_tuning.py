@@ -13,11 +13,11 @@ from tqdm.auto import tqdm
 
 from mvda._types import Array
 from mvda.kernels._blocks import threaded
-from mvda.kernels._pairwise import median_distance, to_similarities
+from mvda.kernels._pairwise import to_similarities
 from mvda.landmarks._scaling import Moments, Scaling, fit_scaling
 from mvda.multiview._learner._labelled import Labelled
-from mvda.multiview._space import make_landmarks
-from mvda.solvers._kernel_ridge import exact_ridge, kernel_spread
+from mvda.multiview._learner._plans import FOLDS, ChannelPlan, ExpertPlan, Fold, cross_fitted
+from mvda.solvers._kernel_ridge import RidgeFit, exact_ridge, kernel_spread
 
 #: Where each kernel's search starts: its bandwidth in median distances, and its ridge.
 _STARTS = {"gaussian": (0.5**0.5, 0.03), "exponential": (1.0, 0.01), "linear": (1.0, 0.1)}
@@ -33,30 +33,8 @@ _DAMPED = (10, 30)
 #: The share of the loss that each optional step of a scaling must save.
 _STEP_COST = 0.004
 _MIN_JOINT_ROWS = 10
-
-
-@dataclass
-class ChannelPlan:
-    view: str
-    metric: str
-    scaling: Scaling
-    unit: float = 1.0
-
-    def distances(self, data: Labelled) -> Array:
-        """Among the rows of `data`."""
-        table = data.views._tables[self.view]
-        landmarks = make_landmarks(self.view, table, self.metric, self.scaling)
-        return landmarks.compare(table.values) / self.unit
-
-
-@dataclass
-class ExpertPlan:
-    channels: list[int]
-    kernel: str
-    bandwidth: float
-    ridge: float
-    #: The share of the loss of knowing nothing that this expert saves.
-    skill: float
+#: The powers of their relevance by which columns are weighted, and the loss that each must save.
+_FOCUSES, _FOCUS_COST = (1, 2, 4), 0.01
 
 
 @dataclass
@@ -68,9 +46,11 @@ class Tuner:
     n_rows: int
     #: Whether each view gets a second expert, under its next best scaling.
     second: bool
+    #: The views whose samples are all landmarks. Only there can column weights be validated.
+    exact: list[str]
 
     def plan(self, verbose: bool) -> tuple[list[ChannelPlan], list[ExpertPlan]]:
-        """One expert for each view first, then the second ones, then the joint ones."""
+        """One expert for each view first, then their other ones, then the joint ones."""
         names = self.sample.views.names
         results = threaded(self._tune_view, names)
         tuned = list(tqdm(results, "Tuning", len(names), leave=False) if verbose else results)
@@ -88,27 +68,48 @@ class Tuner:
         data = self._rows([name])
         metric = "product" if data.views._tables[name].kind == "kernel" else "squared_euclidean"
         kernel = "linear" if metric == "product" else "exponential"
-        best: list[tuple[float, ChannelPlan, Array]] = []
+        best: list[tuple[float, ChannelPlan, list[Fold]]] = []
 
         def consider(scaling: Scaling) -> None:
-            channel = ChannelPlan(name, metric, scaling)
-            distances = channel.distances(data)
-            channel.unit = median_distance(distances[:128], metric) ** 2
-            distances /= channel.unit
+            channel, distances = ChannelPlan(name, metric, scaling).measured(data)
+            folds: list[Fold] = [(distances, slice(None))]
             steps = scaling.root + scaling.unit_length + (scaling.damping is not None)
-            loss = _loss(data, distances, kernel, 1.0, 0.03) * (1 + _STEP_COST * steps)
-            best.append((loss, channel, distances))
+            loss = _loss(data, folds, kernel, 1.0, 0.03) * (1 + _STEP_COST * steps)
+            best.append((loss, channel, folds))
             best[:] = sorted(best, key=lambda entry: entry[0])[: 1 + self.second]
 
         for scaling in self._scalings(name, data):
             consider(scaling)
+        focused = []
         if self.scale == "auto" and data.views._tables[name].kind == "features":
-            for scaling in _damped(best[0][1].scaling, data.views[name]):
+            plain = best[0][1]
+            for scaling in _damped(plain.scaling, data.views[name]):
                 consider(scaling)
+            focused = self._focus(data, plain, best[0][0])
         kernels = ("linear",) if metric == "product" else _DISTANCE_KERNELS
         first = _tune_kernel(data, best[0][2], kernels)
-        seconds = [(c, _tune_kernel(data, values, (first.kernel,))) for _, c, values in best[1:]]
-        return [(best[0][1], first), *seconds]
+        others = [(channel, folds) for _, channel, folds in best[1:]] + focused
+        return [(best[0][1], first)] + [
+            (channel, _tune_kernel(data, folds, (first.kernel,))) for channel, folds in others
+        ]
+
+    def _focus(
+        self, data: Labelled, plain: ChannelPlan, loss: float
+    ) -> list[tuple[ChannelPlan, list[Fold]]]:
+        """The view with its columns weighted, ever more sharply while that lowers `loss`."""
+        name, found = plain.view, None
+        if name not in self.exact or len(np.unique(data.groups)) < 4 * FOLDS:
+            return []
+        for channel in (replace(plain, focus=focus) for focus in _FOCUSES):
+            folds = list(channel.folds(data))
+            loss, last = _loss(data, folds, "exponential", 1.0, 0.03), loss
+            if not loss < (1 - _FOCUS_COST) * last:
+                break
+            found = channel, folds
+        if found is None:
+            return []
+        everyone = self.sample.take(self.sample.having([name]), [name])
+        return [(found[0].focused(everyone).measured(data)[0], found[1])]
 
     def _scalings(self, name: str, data: Labelled) -> Iterator[Scaling]:
         table = data.views._tables[name]
@@ -133,7 +134,8 @@ class Tuner:
         if len(data.Y) < _MIN_JOINT_ROWS:
             return None
         distances = reduce(add, (channels[c].distances(data) for c in members)) / len(members)
-        return replace(_tune_kernel(data, distances, _DISTANCE_KERNELS), channels=members)
+        plan = _tune_kernel(data, [(distances, slice(None))], _DISTANCE_KERNELS)
+        return replace(plan, channels=members)
 
 
 def _joint_sets(channels: list[ChannelPlan], experts: list[ExpertPlan]) -> list[list[int]]:
@@ -160,7 +162,7 @@ def _damped(scaling: Scaling, values: Array) -> Iterator[Scaling]:
         yield replace(scaling, damping=directions[:count].T * np.sqrt(1 - kept))
 
 
-def _tune_kernel(data: Labelled, distances: Array, kernels: tuple[str, ...]) -> ExpertPlan:
+def _tune_kernel(data: Labelled, folds: list[Fold], kernels: tuple[str, ...]) -> ExpertPlan:
     """Walk downhill on a grid of bandwidths and ridges, for each kernel."""
 
     def setting(kernel: str, width: int, ridge: int) -> tuple[float, float]:
@@ -170,7 +172,7 @@ def _tune_kernel(data: Labelled, distances: Array, kernels: tuple[str, ...]) -> 
     @cache
     def loss(kernel: str, width: int, ridge: int) -> float:
         inside = -6 <= width <= 8 and -8 <= ridge <= 8
-        return _loss(data, distances, kernel, *setting(kernel, width, ridge)) if inside else np.inf
+        return _loss(data, folds, kernel, *setting(kernel, width, ridge)) if inside else np.inf
 
     found = [(kernel, *_descend(partial(loss, kernel), _MOVES[kernel])) for kernel in kernels]
     kernel, width, ridge = min(found, key=lambda point: loss(*point))
@@ -194,10 +196,12 @@ def _descend(loss: Callable[[int, int], float], moves: list[tuple[int, int]]) ->
             return point
 
 
-def _loss(data: Labelled, distances: Array, kernel: str, bandwidth: float, ridge: float) -> float:
-    gram = to_similarities(distances.copy(), kernel, bandwidth)
+def _loss(data: Labelled, folds: list[Fold], kernel: str, bandwidth: float, ridge: float) -> float:
+    def fit(distances: Array) -> RidgeFit:
+        gram = to_similarities(distances.copy(), kernel, bandwidth)
+        return exact_ridge(gram, data.Y, data.weights, data.groups, ridge * kernel_spread(gram))
+
     try:
-        fit = exact_ridge(gram, data.Y, data.weights, data.groups, ridge * kernel_spread(gram))
+        return data.loss(cross_fitted((fit(distances), rows) for distances, rows in folds))
     except np.linalg.LinAlgError:
         return np.inf
-    return data.loss(fit)
