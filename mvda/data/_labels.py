@@ -25,7 +25,8 @@ def _carries_ids(views: Views, values: PerSample, what: str) -> bool:
     if not numbered:
         raise ValueError(
             f"The {what}s have ids ({listed(values.index, 3)}), but X has none to match them "
-            "with. Give X ids, or pass the values with .to_numpy() if they are in X's order."
+            "with. Give X ids, or pass the values with .to_numpy() if they are in X's order. "
+            "In a Pipeline, set_output(transform='pandas') keeps X's ids."
         )
     return False
 

@@ -1,12 +1,10 @@
 """Multi-view metric learning."""
 
 import warnings
-from copy import copy
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy.sparse import issparse
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
@@ -23,40 +21,14 @@ from mvda.multiview._base import (
     by_view,
     one_against_rest,
 )
+from mvda.multiview._copies import find_copies
 from mvda.multiview._projection import LandmarkProjection
 from mvda.multiview._space import widths_of
 from mvda.solvers._mvml import SOLVERS, Products, Settings, learn_view_weights
 from mvda.solvers._ridge import RegressionSums
 
-#: As a share of the largest eigenvalue: a ridge that stops wild interpolation.
-_SAFE_RIDGE = 0.01
-
-
-@dataclass
-class _ProductsWithCopies(Products):
-    """Copies of a sample predict each other, which leads cross-validation to interpolate.
-
-    Counting them once would forget discrete data, where new samples are copies too. So that
-    count may raise the ridge only as far as `_SAFE_RIDGE`.
-    """
-
-    n_copies: int
-
-    def best_ridge(self) -> float:
-        ridge, once = super().best_ridge(), copy(self)
-        once.freedom -= self.n_copies
-        safe = _SAFE_RIDGE * self.spectrum[0].max(initial=0)
-        return max(ridge, min(Products.best_ridge(once), safe))
-
-
-def _count_copies(views: Views, Y: Array) -> int:
-    """How many samples repeat an earlier one, in every view and target."""
-    tables = [
-        x @ np.cos(np.arange(x.shape[1])) if issparse(x) else x
-        for x in map(views.__getitem__, views.names)
-    ]
-    rows = zip(Y, *tables, strict=True)
-    return len(Y) - len({hash(tuple(x.tobytes() for x in row)) for row in rows})
+#: Copies are looked for among at most so many samples.
+_ROWS_TO_COMPARE = 4000
 
 
 class _MVML(ViewsEstimator):
@@ -144,15 +116,25 @@ class _MVML(ViewsEstimator):
         )
         x_mean, _, xx, xy = sums.centred()
         yy = sums.weight * np.average((Y - y_mean) ** 2, axis=0, weights=weights)
-        widths, copies = widths_of(projection.maps_), _count_copies(views, Y)
+        widths, count = widths_of(projection.maps_), self._distinct_samples(views, Y)
         if self.fit_intercept:
-            return _ProductsWithCopies(xx, xy, yy, len(Y) - 1, widths, copies), x_mean, y_mean
+            return Products(xx, xy, yy, count - 1, widths), x_mean, y_mean
         x_mean = x_mean + projection._origin
         xx += sums.weight * np.outer(x_mean, x_mean)
         xy += sums.weight * np.outer(x_mean, y_mean)
         yy += sums.weight * y_mean**2
-        products = _ProductsWithCopies(xx, xy, yy, len(Y), widths, copies)
-        return products, -projection._origin, np.zeros_like(y_mean)
+        return Products(xx, xy, yy, count, widths), -projection._origin, np.zeros_like(y_mean)
+
+    def _distinct_samples(self, views: Views, Y: Array) -> int:
+        """How many the choice of alpha may count on: counting copies leads it to interpolate."""
+        if self.alpha is not None:
+            return len(Y)
+        rows = np.random.default_rng(0).permutation(len(Y))[:_ROWS_TO_COMPARE]
+        targets = Y[rows]
+        if classes := is_classifier(self):
+            targets = (np.c_[targets, -targets] if Y.shape[1] == 1 else targets) > 0
+        groups = find_copies(views[rows], targets.astype(float), classes, "set alpha")
+        return len(Y) if groups is None else len(np.unique(groups))
 
     def _outputs(self, X: ViewsLike) -> Array:
         views = self._match_views(X)

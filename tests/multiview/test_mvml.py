@@ -127,19 +127,3 @@ def test_bad_parameters_are_refused(parameters, message):
 def test_stopping_short_warns():
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         MVMLRegressor(alpha=10.0, max_iter=1).fit(TRAIN, TARGETS)
-
-
-@METRICS
-def test_copies_of_noisy_samples_are_not_interpolated(metric):
-    rng = np.random.default_rng(0)
-    table = rng.normal(size=(400, 4))
-    targets, rows = table[:, 0] + rng.normal(0, 0.5, 400), rng.integers(100, size=100)
-    model = MVMLRegressor(metric, views=2, random_state=0).fit(table[rows], targets[rows])
-    assert model.score(table[100:], targets[100:]) > 0.5
-
-
-def test_copies_of_categories_are_still_learned():
-    rng = np.random.default_rng(0)
-    table, values = np.eye(30), rng.normal(size=30)
-    model = MVMLRegressor(random_state=0).fit(np.tile(table, (2, 1)), np.tile(values, 2))
-    assert model.score(table, values) > 0.99

@@ -22,6 +22,7 @@ from mvda.landmarks._projection import Landmarks
 from mvda.landmarks._scaling import Correction
 from mvda.landmarks._selection import stratified
 from mvda.multiview._base import ViewsEstimator
+from mvda.multiview._copies import find_copies
 from mvda.multiview._learner._fitting import Fitter, Training
 from mvda.multiview._learner._labelled import Labelled, TargetCoding, look_up
 from mvda.multiview._learner._reference import Reference
@@ -41,6 +42,7 @@ _MAX_OUTPUTS = 2000
 _WIDE_CELLS = 2**25
 #: A ridge is divided by each weight, and must stay finite.
 _LEAST_WEIGHT = 1e-30
+_OWN_GROUPS = "pass groups to fit; np.arange(len(y)) puts each sample in its own"
 
 
 class Learner(ViewsEstimator):
@@ -84,6 +86,10 @@ class Learner(ViewsEstimator):
                 look_up(numbers, training.groups),
                 numbers[sample.groups],
             )
+        elif (
+            copies := find_copies(sample.views, sample.Y, sample.classes, _OWN_GROUPS)
+        ) is not None:
+            sample.groups = copies
         whole = dict(zip(views.names, sample.views.observed.sum(axis=0) <= size, strict=True))
 
         plain = column_moments(views, weights)

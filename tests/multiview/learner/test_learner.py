@@ -94,7 +94,7 @@ def test_groups_stop_repeated_measures_from_fooling_the_validation(n_landmarks):
     rng, subjects = np.random.default_rng(0), np.repeat(np.arange(40), 5)
     labels = (np.arange(40) % 2)[subjects]
     fingerprint = rng.normal(size=(40, 10))[subjects] + rng.normal(0, 0.1, (200, 10))
-    fooled = fit(fingerprint, labels, n_landmarks)
+    fooled = fit(fingerprint, labels, n_landmarks, groups=np.arange(200))
     aware = fit(fingerprint, labels, n_landmarks, groups=pd.Series(subjects).map("s{}".format))
     assert fooled.experts_["strength"].min() > 0.5 > 0.15 > aware.experts_["strength"].max()
 
