@@ -22,6 +22,14 @@ def check_ids(owner: str, ids: pd.Index) -> None:
         raise ValueError(f"{owner} has duplicate ids: {listed(ids[ids.duplicated()].unique())}.")
 
 
+def in_level_order(index: pd.Index, like: pd.Index) -> pd.Index:
+    """Ids of several named parts, such as subject and visit, with the parts ordered as in `like`."""
+    names = list(like.names)
+    if index.names != names and None not in names and set(index.names) == set(names):
+        return index.reorder_levels(names)
+    return index
+
+
 def join(
     tables: dict[str, Table], indexes: dict[str, pd.Index], ids: pd.Index | None
 ) -> tuple[dict[str, Table], pd.Index | None]:
@@ -31,6 +39,8 @@ def join(
     """
     for name, index in indexes.items():
         check_ids(f"View {name!r}", index)
+    first = next(iter(indexes.values()), None) if ids is None else ids
+    indexes = {name: in_level_order(index, first) for name, index in indexes.items()}
     positional = [name for name in tables if name not in indexes]
     if ids is not None:
         check_ids("ids", ids)

@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_random_state
 
 from mvda._types import Array, Matrix, Seed
-from mvda.data._join import check_ids, join
+from mvda.data._join import check_ids, in_level_order, join
 from mvda.data._messages import listed
 from mvda.data._table import Table, as_table, is_dask, scanned
 
@@ -163,6 +163,7 @@ class Views:
             labels = pd.Series(labels)
         if not isinstance(labels, pd.Series | pd.DataFrame):
             raise ValueError("Only a Series, DataFrame or dict, indexed by id, can be aligned.")
+        labels = labels.set_axis(in_level_order(labels.index, self._ids))
         if not labels.index.equals(self._ids):
             check_ids("The labels' index", labels.index)
             positions = labels.index.get_indexer(self._ids)

@@ -213,3 +213,12 @@ XY = Views({"a": frame("xy")})
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_parts_of_an_id_are_matched_by_name():
+    ids = pd.MultiIndex.from_product([[1, 2], [1, 2]], names=["subject", "visit"])
+    table = pd.DataFrame({"x": [11.0, 12, 21, 22]}, ids)
+    swapped = table.swaplevel().sort_index()
+    X = Views({"a": table, "b": swapped})
+    np.testing.assert_array_equal(X["b"], table)
+    assert X.align(swapped["x"]).tolist() == [11, 12, 21, 22]
