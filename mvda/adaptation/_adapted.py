@@ -97,7 +97,8 @@ class AdaptedClassifier(Adapted, DomainClassifier):
     adapter : estimator of `mvda.adaptation`, default=GeodesicFlowKernel()
         One that makes features, or one that makes sample weights.
     estimator : classifier, default=LogisticRegression(max_iter=1000)
-        Under an adapter that makes weights it must take `sample_weight`.
+        Under an adapter that makes weights it must take `sample_weight`, and it gets the data in
+        their own units: if those differ much, pass a pipeline that scales them.
     preprocessor : transformer, optional
         Fitted on the source, and applied to both domains before the adapter. A step in front of
         this estimator in a `Pipeline` would not reach `X_target`.

@@ -108,7 +108,12 @@ class Outcome:
             labels = np.concatenate([self._y, self._replay.predict(everything)])
             self._by_class = _BY_CLASS[scoring]
             self._codes = np.unique(labels, return_inverse=True)[1].reshape(2, -1)
-        self.overall = float(self._scorer(self._replay, everything, self._y))
+        try:
+            self.overall = float(self._scorer(self._replay, everything, self._y))
+        except (AttributeError, ValueError) as error:
+            name = type(folds.estimator).__name__
+            cause = str(error).replace(Replay.__name__, name)
+            raise ValueError(f"Cannot score {name} by {scoring!r}: {cause}") from error
 
     def score(self, positions: Array) -> float:
         """The score of some entries; NaN where it is undefined, as an AUC is on one class."""

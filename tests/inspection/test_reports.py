@@ -93,9 +93,9 @@ def test_an_undefined_score_is_nan_but_a_wrong_scoring_is_an_error(monkeypatch):
     table = score_by_pattern(model, X[rows], Y[rows], scoring="neg_log_loss")
     assert table.loc["view0", ["score", "low", "high"]].isna().all()
     assert table.drop("view0").notna().all(axis=None)
-    with pytest.raises(AttributeError, match="predict_proba"):
+    with pytest.raises(ValueError, match="MVLSVM by .neg_log_loss.*predict_proba"):
         score_by_pattern(clone(SVM).fit(X, Y), X, Y, scoring="neg_log_loss")
-    with pytest.raises(AttributeError, match="only ask for predictions"):
+    with pytest.raises(ValueError, match="only ask for predictions"):
         score_by_pattern(model, X, Y, scoring=lambda model, X, y: model.score(X, y))
 
 
