@@ -23,7 +23,7 @@ def check_ids(owner: str, ids: pd.Index) -> None:
 
 
 def in_level_order(index: pd.Index, like: pd.Index) -> pd.Index:
-    """Ids of several named parts, such as subject and visit, with the parts ordered as in `like`."""
+    """Ids of several named parts, such as subject and visit, ordered as those of `like`."""
     names = list(like.names)
     if index.names != names and None not in names and set(index.names) == set(names):
         return index.reorder_levels(names)
