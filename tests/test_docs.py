@@ -8,6 +8,7 @@ from pathlib import Path
 
 import matplotlib
 import matplotlib.pyplot as plt
+import numba
 import pytest
 
 import mvda
@@ -36,6 +37,7 @@ def test_a_page_runs_without_warnings(page, recwarn):
     assert [str(w.message) for w in recwarn if w.category in (UserWarning, RuntimeWarning)] == []
 
 
+@pytest.mark.skipif(numba.config.DISABLE_JIT, reason="the examples are too large to interpret")
 @pytest.mark.parametrize("script", EXAMPLES, ids=lambda script: script.name)
 def test_an_example_saves_a_picture(script, tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "argv", [str(script)])
