@@ -130,7 +130,8 @@ def _solve_primal(
         )
     coef = np.concatenate([back @ weights.value for back, weights in zip(to_coef, w, strict=True)])
     n_iter = program.solver_stats.num_iters or 0
-    return Solution(coef, np.asarray(b.value), program.value, n_iter, status == cp.OPTIMAL)
+    minimum = float(np.asarray(program.value))
+    return Solution(coef, np.asarray(b.value), minimum, n_iter, status == cp.OPTIMAL)
 
 
 def _interruptibly(call: Callable[[], object]) -> None:
