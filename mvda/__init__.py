@@ -3,6 +3,8 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING, Any
 
+from mvda._version import __version__ as __version__
+
 if TYPE_CHECKING:
     from mvda import adaptation, base, datasets, inspection, kernels, landmarks, plot, report
     from mvda.data import Precomputed, Views
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
     from mvda.persistence import load, save
     from mvda.shift import ShiftReport, adapt, novelty, shift_report, suggest_labels
 
-__version__ = "0.2.0"
 
 __all__ = [
     "ColumnExpert",

@@ -17,24 +17,32 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from mvda._parameters import check_option
 from mvda._types import Array, PerSample, ViewsLike, ViewSpec
-from mvda.data._categories import decoded, encoded
-from mvda.data._labels import (
+from mvda.data import (
+    Views,
+    as_views,
+    conform,
+    decoded,
+    encoded,
+    in_same_chunks,
+    is_dask,
+    is_one_table,
+    per_sample,
+    refuse_dask,
+    refuse_empty_samples,
+    sample_weights,
+    schema_of,
+    warn_of_leaks,
+)
+from mvda.messages import listed
+from mvda.targets.classes import (
     check_class_sizes,
     class_codes,
     class_weights,
-    in_same_chunks,
-    numeric_targets,
-    per_sample,
-    sample_weights,
     warn_of_misspelt_classes,
 )
-from mvda.data._leaks import warn_of_leaks
-from mvda.data._messages import check_option, listed
-from mvda.data._schema import as_views, conform, is_one_table, schema_of
-from mvda.data._table import is_dask
-from mvda.data._target_names import in_fitted_order, target_names
-from mvda.data._views import Views, refuse_dask, refuse_empty_samples
+from mvda.targets.numbers import in_fitted_order, numeric_targets, target_names
 
 __all__ = ["ViewsClassifier", "ViewsEstimator", "ViewsRegressor", "ViewsTransformer"]
 

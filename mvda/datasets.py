@@ -7,9 +7,9 @@ import pandas as pd
 from sklearn.datasets import load_digits
 from sklearn.utils import check_random_state
 
+from mvda._parameters import check_positive
 from mvda._types import Array, Seed
-from mvda.data._messages import check_positive
-from mvda.data._views import Views
+from mvda.data import Views
 
 __all__ = ["load_digit_views", "make_views"]
 

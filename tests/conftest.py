@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from mvda import kernels
 from mvda.kernels import _loops
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
@@ -89,6 +90,7 @@ LOOPS = {twin.__name__: (getattr(_loops, twin.__name__), twin) for twin in TWINS
 if numba.config.DISABLE_JIT:
     for twin in TWINS:
         setattr(_loops, twin.__name__, twin)
+        setattr(kernels, twin.__name__, twin)
 
 
 @pytest.fixture(scope="session", autouse=True)

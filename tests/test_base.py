@@ -25,7 +25,7 @@ from mvda.base import ViewsRegressor
 from mvda.datasets import make_views
 
 X, Y = make_views(60, (3, 3), random_state=0)
-IDS = [f"s{i}" for i in range(60)]
+IDS = [f"s{i:03}" for i in range(60)]
 TABLE = pd.DataFrame(np.hstack([X["view0"], X["view1"]]), IDS, list("abcdef"))
 SVM = MVLSVM(8, random_state=0)
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from functools import cache
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -14,11 +15,12 @@ import pytest
 import mvda
 
 PACKAGE = Path(mvda.__file__).parent
-#: The five layers, under which lie four small modules that any of them may use.
+#: The five layers, under which lie small modules that any of them may use.
 LAYERS = [
-    ("_types", "_stored", "_pipelines", "_progress"),
-    ("data", "kernels"),
-    ("landmarks", "solvers"),
+    ("_atomic", "_extras", "_parameters", "_pipelines", "_progress", "_stored", "_types")
+    + ("_version", "messages"),
+    ("data", "kernels", "drawing"),
+    ("targets", "landmarks", "solvers", "statistics"),
     ("base", "learner", "multiview", "adaptation", "datasets"),
     ("inspection", "shift"),
     ("cli", "io", "plot", "report", "persistence", "__init__", "__main__"),
@@ -30,24 +32,43 @@ MODULES = {
 }
 
 
-@cache
-def imports_of(module):
-    """The modules of the package that one imports, even inside a function, but not for types."""
-    found = set()
-    statements = ast.parse(MODULES[module].read_text(encoding="utf-8")).body
-    run = [x for x in statements if getattr(getattr(x, "test", None), "id", "") != "TYPE_CHECKING"]
-    for node in ast.walk(ast.Module(run, [])):
+def imports_in(source, for_types=True):
+    """The modules of the package that a source imports: in functions and by name too."""
+    found, statements = set(), ast.parse(source).body
+    if not for_types:
+        statements = [x for x in statements if not ast.unparse(x).startswith("if TYPE_CHECKING")]
+    for node in ast.walk(ast.Module(statements, [])):
         if isinstance(node, ast.Import):
             found.update(alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            assert not node.level, f"{module} has a relative import"
+            assert not node.level, "Imports are absolute."
             names = (f"{node.module}.{alias.name}" for alias in node.names)
             found.update(name if name in MODULES else node.module for name in names)
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(
+            ("import_module", "import_extra", "__import__")
+        ):
+            name = node.args[0]
+            if isinstance(name, ast.Constant):
+                found.add(name.value)
+            elif "mvda" in ast.unparse(name):  # a computed name could be any part of the package
+                found.add("mvda")
     return found & MODULES.keys()
+
+
+@cache
+def imports_of(module, for_types=True):
+    return imports_in(MODULES[module].read_text(encoding="utf-8"), for_types) - {module}
 
 
 def part_of(module):
     return [*module.split("."), "__init__"][1]
+
+
+def is_behind_a_door(module, importer):
+    """Whether a module lies inside a package that the importer is not part of."""
+    package = module.rpartition(".")[0]
+    is_package = MODULES[module].name == "__init__.py"
+    return not is_package and not f"{importer}.".startswith(f"{package}.")
 
 
 def run(code, folder=None, **environment):
@@ -56,6 +77,43 @@ def run(code, folder=None, **environment):
     result = subprocess.run(command, env=os.environ | environment, **options)
     assert result.returncode == 0, result.stderr
     return result.stdout.split()
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def f():\n    from mvda.report import Page",
+        "def f():\n    from mvda import report",
+        "if TYPE_CHECKING:\n    import mvda.report",
+        "importlib.import_module('mvda.report').Page",
+    ],
+)
+def test_a_hidden_import_is_seen(source):
+    assert imports_in(source) == {"mvda.report"}
+
+
+def test_packages_are_entered_through_their_init():
+    assert is_behind_a_door("mvda.data._views", "mvda.learner._learner")
+    entered = [
+        f"{module} imports {other}"
+        for module in MODULES
+        for other in imports_of(module)
+        if is_behind_a_door(other, module)
+    ]
+    assert entered == []
+
+
+def test_no_two_classes_have_one_name():
+    sources = (file.read_text(encoding="utf-8") for file in MODULES.values())
+    nodes = (node for source in sources for node in ast.walk(ast.parse(source)))
+    counts = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    assert [name for name, count in counts.items() if count > 1] == []
+
+
+def test_every_warning_is_a_note():
+    """Only `mvda.messages.warn` gives it fields, and points at the user's line."""
+    plain = [name for name, file in MODULES.items() if "warnings.warn(" in file.read_text("utf-8")]
+    assert plain == ["mvda.messages._warnings"]
 
 
 def test_imports_point_down():
@@ -69,8 +127,9 @@ def test_imports_point_down():
 
 
 def test_no_modules_import_each_other_in_a_circle():
-    """A `CycleError` names the circle."""
-    order = TopologicalSorter({module: imports_of(module) for module in MODULES}).static_order()
+    """A `CycleError` names the circle. Within a package, annotations may point back."""
+    graph = {module: imports_of(module, for_types=False) for module in MODULES}
+    order = TopologicalSorter(graph).static_order()
     assert set(order) == set(MODULES)
 
 
@@ -123,9 +182,3 @@ def test_an_install_with_nowhere_to_write_works(tmp_path):
     value, *file = run(code, tmp_path, **places)
     assert float(value) == pytest.approx(0.60653066)
     assert Path(" ".join(file)).parent.samefile(copy) and not list(tmp_path.rglob("*.nbi"))
-
-
-def test_a_star_import_of_data_gives_the_readers_as_in_the_first_release():
-    names = {}
-    exec("from mvda.data import *", names)
-    assert names["read_views"] is mvda.read_views and names["read_labels"] is mvda.read_labels

@@ -8,7 +8,11 @@ from mvda.adaptation._domains import Target
 from mvda.adaptation._joint import JointAlignmentClassifier
 from mvda.adaptation._landmark_alignment import LandmarkAlignment
 from mvda.adaptation._ratio_models import KLIEP, ULSIF
-from mvda.adaptation._scoring import source_scorer
+from mvda.adaptation._scoring import (
+    SourceScorer as SourceScorer,
+    on_source as on_source,
+    source_scorer,
+)
 from mvda.adaptation._subspace import (
     GeodesicFlowKernel,
     GeodesicFlowSubspaces,

@@ -15,7 +15,7 @@ from mvda.adaptation._domains import unwrapped
 from mvda.adaptation._subspace import GeodesicFlowKernel
 from mvda.adaptation._weights import Weighter
 from mvda.base import ViewsRegressor
-from mvda.landmarks._wild import tame
+from mvda.statistics import tame
 
 
 class Adapted(DomainEstimator):
@@ -92,7 +92,7 @@ def _own_columns(weighter: Weighter, estimator: Any, X: ViewsLike, training: boo
     fences = weighter.columns_.fences.get("source", {})
     views, cells = tame(weighter.match_views(X), fences, far_rows=not training)
     if not training:  # in training the weighter has warned
-        cells.warn(stacklevel=4)
+        cells.warn()
     return estimator_input(estimator, views, weighter.columns_, weighter.schema_)
 
 

@@ -1,6 +1,5 @@
 """What every estimator of two domains does at its edge."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from copy import copy
 from typing import Any, ClassVar, Self
@@ -10,17 +9,15 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from mvda._parameters import check_option, check_positive
 from mvda._types import Array, PerSample, ViewsLike
 from mvda.adaptation._columns import DOMAINS, Columns
 from mvda.adaptation._domains import Domains, Target, target_views
 from mvda.base import ViewsClassifier, ViewsEstimator
-from mvda.data._labels import refuse_other_order, sample_weights
-from mvda.data._messages import check_option, check_positive
-from mvda.data._passes import map_blocks
-from mvda.data._schema import is_one_table
-from mvda.data._views import Views
-from mvda.kernels._blocks import own_threads
-from mvda.landmarks._wild import tame
+from mvda.data import Views, is_one_table, map_blocks, refuse_other_order, sample_weights
+from mvda.kernels import own_threads
+from mvda.messages import Note, warn
+from mvda.statistics import tame
 
 #: Under metadata routing, weights meant for another step of a pipeline pass by unless asked for.
 ROUTING = {"X_target": True, "sample_weight": False}
@@ -45,7 +42,7 @@ def warn_unless_converged(converged: bool, owner: object) -> None:
     """Warn that the estimator `owner` ran out of iterations, if it did."""
     if not converged:
         message = f"{type(owner).__name__} stopped short of tol. Raise max_iter."
-        warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        warn(Note.of(message), ConvergenceWarning)
 
 
 class DomainEstimator(ViewsEstimator):
@@ -83,7 +80,7 @@ class DomainEstimator(ViewsEstimator):
         """Check new data, tame its wild cells, and pass it to `_in_blocks`."""
         views, domain = self.match_views(X), self._domain(domain)
         views, cells = tame(views, self.columns_.fences.get(domain, {}))
-        cells.warn(stacklevel=3)
+        cells.warn()
         if domain == "target":
             self.columns_.warn_if_source(views)
         return self._in_blocks(function, views, domain, width)

@@ -1,12 +1,11 @@
 """An estimate of the bound on a classifier's error in the target."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.model_selection import cross_val_predict
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import _safe_indexing
 
@@ -19,10 +18,10 @@ from mvda.adaptation._divergence import (
     equal_samples,
     separability,
 )
-from mvda.data._labels import class_codes
-from mvda.data._messages import listed
-from mvda.data._schema import schema_of
-from mvda.data._views import Views
+from mvda.data import Views, schema_of
+from mvda.messages import listed, warn
+from mvda.statistics import splitter
+from mvda.targets.classes import class_codes
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,8 @@ def adaptation_bound(
     (source, target), rng = domains.views.values(), domains.rng
     labels = np.take(*class_codes(source, y))
     table = estimator_input(estimator, stacked(source, target), domains.columns, schema_of(source))
-    folds, joint_error = KFold(5, shuffle=True, random_state=rng.randint(2**31 - 1)), None
+    folds = splitter(5, rng.randint(2**31 - 1), stratified=False, grouped=False)
+    joint_error = None
     if y_target is not None:
         both = np.append(labels, _target_labels(target, y_target, labels))
         wrong = cross_val_predict(estimator, table, both, cv=folds) != both
@@ -133,7 +133,7 @@ def _target_labels(target: Views, y_target: PerSample, source_labels: Array) -> 
 
 
 def _held_out(
-    estimator: Any, table: Any, labels: Array, target_rows: Array, folds: KFold
+    estimator: Any, table: Any, labels: Array, target_rows: Array, folds: Any
 ) -> tuple[Array, Array]:
     """The source's held-out predictions, and for each row of `table` its class and confidence.
 
@@ -164,9 +164,9 @@ def _own_separability(estimator: Any, rows: Any, rng: np.random.RandomState) -> 
     try:
         return separability(judge, rows, rng)
     except ValueError as error:  # its settings may suit only the real classes, or more rows
-        warnings.warn(
+        warn(
             "The estimator could not be trained to tell the domains apart, so the divergence "
-            f"rests on the other judges and may be too low: {error}",
-            stacklevel=3,
+            "rests on the other judges and may be too low: {error}",
+            error=error,
         )
         return 0.0

@@ -10,7 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from mvda._types import Array
 from mvda.adaptation._quadratic import redistribute
-from mvda.landmarks._gaussian import median_bandwidth, similarities
+from mvda.landmarks import median_bandwidth, similarities
 
 _STEPS = 5
 _DIRECTIONS = 10

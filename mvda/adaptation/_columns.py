@@ -1,6 +1,5 @@
 """From the views of two domains to one dense table for each."""
 
-import warnings
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -13,14 +12,11 @@ from sklearn.utils.extmath import randomized_svd
 from mvda._stored import stored
 from mvda._types import Array, Matrix, Seed
 from mvda.adaptation._filling import Filler, fit_fillers, side_by_side
-from mvda.data._passes import map_blocks
-from mvda.data._sample import draw_rows
-from mvda.data._views import Views
-from mvda.kernels._pairwise import dense
-from mvda.landmarks._reconstruction import column_blocks
-from mvda.landmarks._scaling import Moments, Scaling, fit_scaling
-from mvda.landmarks._space import stacked_tables
-from mvda.landmarks._wild import Fences
+from mvda.data import Views, draw_rows, map_blocks
+from mvda.kernels import dense
+from mvda.landmarks import column_blocks, stacked_tables
+from mvda.messages import warn
+from mvda.statistics import Fences, Moments, Scaling, fit_scaling
 
 DOMAINS = ("source", "target")
 #: A sparse view wider than the first is reduced to the second number of singular directions.
@@ -156,11 +152,10 @@ class Columns:
             for fitted in (self.moments[domain] for domain in DOMAINS)
         )
         if target > max(10 * source, self.moments["target"].variance[known].sum() / 2):
-            warnings.warn(
+            warn(
                 "These rows are treated as the target's, but resemble the source far more than "
                 "X_target. For source rows pass domain='source', and validate with source_scorer. "
-                "In a Pipeline, earlier steps must transform X_target too.",
-                stacklevel=4,
+                "In a Pipeline, earlier steps must transform X_target too."
             )
 
     @property

@@ -7,8 +7,7 @@ import pandas as pd
 from mvda._pipelines import first_step, fit_argument, last_step
 from mvda.adaptation._columns import Columns
 from mvda.base import ViewsEstimator
-from mvda.data._schema import Schema
-from mvda.data._views import Views
+from mvda.data import Schema, Views
 
 
 def estimator_input(estimator: Any, views: Views, columns: Columns, schema: Schema) -> Any:

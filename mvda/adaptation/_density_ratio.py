@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mvda._types import Array
-from mvda.kernels._pairwise import to_similarities
+from mvda.kernels import to_similarities
 
 _FOLDS = 3
 _RIDGES = np.logspace(-3, 1, 5)

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.svm import SVC
 from sklearn.utils import check_random_state
 
+from mvda._parameters import check_option, check_positive
 from mvda._progress import with_progress
 from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
@@ -16,9 +17,8 @@ from mvda.adaptation._kernel_weights import alignment_weights
 from mvda.adaptation._mean_matching import target_like
 from mvda.adaptation._principal_subspaces import Geodesic, domain_bases, flow_kernel_root
 from mvda.adaptation._support_vectors import SupportVectors
-from mvda.data._messages import check_option, check_positive
-from mvda.kernels._blocks import own_threads, threaded
-from mvda.landmarks._gaussian import median_bandwidth, on_sphere, sphere_height
+from mvda.kernels import own_threads, threaded
+from mvda.landmarks import median_bandwidth, on_sphere, sphere_height
 
 _MAX_ROWS = 2500
 _SCALES = 2.0 ** np.arange(-6, 7)

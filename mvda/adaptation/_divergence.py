@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 from sklearn.linear_model import RidgeClassifier
-from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.model_selection import cross_val_score
 from sklearn.utils import check_random_state
 
+from mvda._parameters import check_option, check_positive
 from mvda._types import Array, Seed, ViewsLike, ViewSpec
 from mvda.adaptation._columns import DOMAINS
 from mvda.adaptation._domains import Domains, target_views
-from mvda.data._categories import encoded
-from mvda.data._messages import check_option, check_positive
-from mvda.data._schema import as_views
-from mvda.kernels._blocks import own_threads, row_blocks
-from mvda.landmarks._gaussian import median_bandwidth, similarities
-from mvda.multiview._mvlsvm import MVLSVM
+from mvda.data import as_views, encoded
+from mvda.kernels import own_threads, row_blocks
+from mvda.landmarks import median_bandwidth, similarities
+from mvda.multiview import MVLSVM
+from mvda.statistics import splitter
 
 _MAX_ROWS = 2000
 _FOLDS = 5
@@ -63,7 +63,7 @@ def equal_samples(domains: Domains) -> list[Array]:
 def separability(judge: Any, rows: Any, rng: np.random.RandomState) -> float:
     """The proxy A-distance by one classifier. The first half of the rows is the source's."""
     is_target = np.repeat([0, 1], rows.shape[0] // 2)
-    folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=rng.randint(2**31 - 1))
+    folds = splitter(_FOLDS, rng.randint(2**31 - 1), stratified=True, grouped=False)
     scores = cross_val_score(
         judge, rows, is_target, cv=folds, scoring="accuracy", error_score="raise"
     )

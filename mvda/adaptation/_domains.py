@@ -1,6 +1,5 @@
 """The source and the target of a fit: checked against each other, and ready to give rows."""
 
-import warnings
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,13 +9,20 @@ from scipy.sparse import issparse
 from mvda._progress import with_progress
 from mvda._types import Array, ViewsLike, ViewSpec
 from mvda.adaptation._columns import DOMAINS, Columns, rows_of_each_view
-from mvda.data._messages import listed
-from mvda.data._sample import refuse_empty_views, sample_rows
-from mvda.data._schema import OtherColumns, conform, schema_of
-from mvda.data._table import Table
-from mvda.data._views import Views, refuse_dask, refuse_empty_samples
-from mvda.landmarks._selection import stratified
-from mvda.landmarks._wild import Fences, fit_fences, tame
+from mvda.data import (
+    OtherColumns,
+    Table,
+    Views,
+    conform,
+    refuse_dask,
+    refuse_empty_samples,
+    refuse_empty_views,
+    sample_rows,
+    schema_of,
+)
+from mvda.landmarks import stratified
+from mvda.messages import Note, listed, warn
+from mvda.statistics import Fences, fit_fences, tame
 
 #: Fences come from so many rows of a view. Fewer say too little about a column's range.
 _FEWEST_TO_FENCE, _MOST_TO_FENCE = 11, 2000
@@ -89,7 +95,7 @@ def _check_common_columns(source: Views, target: Views) -> None:
         raise ValueError(f"X and X_target have no column in common: {'; '.join(lacking)}.")
     if lacking:
         message = f"Only the columns that both domains have are used: {'; '.join(lacking)}."
-        warnings.warn(message, stacklevel=5)
+        warn(Note.of(message))
 
 
 def _has_values(table: Table) -> Array:
@@ -132,7 +138,7 @@ class Domains:
         for domain in with_progress(DOMAINS, "Domains", verbose):
             views[domain], cells = tame(views[domain], fences[domain], far_rows=False)
             if domain == "source" or target is not source:
-                cells.warn(stacklevel=5, within="X" if domain == "source" else "X_target")
+                cells.warn(within="X" if domain == "source" else "X_target")
         columns = Columns.fit(views, weights, rng, scale, shared)
         return cls(views, weights, replace(columns, fences=fences), rng)
 

@@ -5,7 +5,7 @@ from typing import Self
 
 from mvda._stored import stored
 from mvda._types import Array
-from mvda.landmarks._gaussian import median_bandwidth, on_sphere, similarities, sphere_height
+from mvda.landmarks import median_bandwidth, on_sphere, similarities, sphere_height
 
 
 @stored("Embedding")

@@ -6,11 +6,10 @@ import numpy as np
 
 from mvda._stored import stored
 from mvda._types import Array
-from mvda.data._views import Views
-from mvda.landmarks._reconstruction import column_blocks
-from mvda.landmarks._scaling import Moments
-from mvda.landmarks._wild import Fences
-from mvda.multiview._imputer import LandmarkImputer
+from mvda.data import Views
+from mvda.landmarks import column_blocks
+from mvda.multiview import LandmarkImputer
+from mvda.statistics import Fences, Moments
 
 _LANDMARKS = 100
 

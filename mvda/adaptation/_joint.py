@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils import check_random_state
 
+from mvda._parameters import check_option, check_positive
 from mvda._progress import with_progress
 from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
@@ -19,11 +20,10 @@ from mvda.adaptation._domains import Domains, sample_classes
 from mvda.adaptation._embedding import EmbeddedClassifier, Embedding
 from mvda.adaptation._joint_alignment import JointSolution, Regression, joint_alignment, mean_model
 from mvda.adaptation._principal_subspaces import joint_subspaces
-from mvda.data._labels import class_weights
-from mvda.data._messages import check_option, check_positive
-from mvda.data._sample import sample_rows
-from mvda.kernels._blocks import own_threads, threaded
-from mvda.landmarks._gaussian import on_sphere, sphere_height
+from mvda.data import sample_rows
+from mvda.kernels import own_threads, threaded
+from mvda.landmarks import on_sphere, sphere_height
+from mvda.targets.classes import class_weights
 
 _FEWEST_ROWS = 5
 #: The scaling and the class mix are judged on so many rows of each domain.
@@ -31,7 +31,7 @@ _ROWS_TO_JUDGE = 600
 _TEMPERATURE = 0.1
 
 
-class Labels(NamedTuple):
+class SourceLabels(NamedTuple):
     """The classes of the source's rows, and their weights in the loss."""
 
     codes: Array
@@ -180,7 +180,7 @@ class JointAlignmentClassifier(DomainClassifier):
         if len(target) < _FEWEST_ROWS:
             raise ValueError(f"The target has {len(target)} sample(s); it needs {_FEWEST_ROWS}.")
         codes, weights = codes[drawn], weights[drawn]
-        labels = Labels(codes, weights * factors[codes] / np.mean(weights * factors[codes]))
+        labels = SourceLabels(codes, weights * factors[codes] / np.mean(weights * factors[codes]))
         source = domains.columns.completed(domains.views["source"][drawn], "source")
         target = domains.columns.completed(target, "target")
 
@@ -236,7 +236,9 @@ class JointAlignmentClassifier(DomainClassifier):
         )
         return standard > plain + min(0.02, (1 - plain) / 10)
 
-    def _subspaces(self, rows: Array, labels: Labels, rng: np.random.RandomState) -> Subspaces:
+    def _subspaces(
+        self, rows: Array, labels: SourceLabels, rng: np.random.RandomState
+    ) -> Subspaces:
         """Embed the source's rows, and any of the target after them, and set up the regressions."""
         n_source = len(labels.codes)
         height = sphere_height(rows[:n_source])

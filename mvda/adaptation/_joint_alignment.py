@@ -16,7 +16,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
 
 from mvda._types import Array, Matrix
-from mvda.solvers._ridge import RegressionSums
+from mvda.solvers import RegressionSums
 
 _TEMPERATURE = 0.05
 #: The say of a fully trusted unadapted model, where it agrees with the aligned one.

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from mvda._types import Array
-from mvda.landmarks._spectra import top_eigenpairs
+from mvda.solvers import top_eigenpairs
 
 
 def alignment_weights(features: list[Array], codes: Array) -> Array:

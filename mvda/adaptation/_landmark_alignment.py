@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mvda._parameters import check_option, check_positive
 from mvda._stored import stored
 from mvda._types import Array, Seed, ViewSpec
 from mvda.adaptation._base import FeatureAdapter
@@ -9,9 +10,8 @@ from mvda.adaptation._columns import DOMAINS
 from mvda.adaptation._domains import Domains
 from mvda.adaptation._multiscale import above_threshold, best_overlaps
 from mvda.adaptation._principal_subspaces import aligned_basis, domain_bases
-from mvda.data._messages import check_option, check_positive
-from mvda.data._sample import sample_rows
-from mvda.landmarks._gaussian import median_bandwidth, on_sphere, similarities, sphere_height
+from mvda.data import sample_rows
+from mvda.landmarks import median_bandwidth, on_sphere, similarities, sphere_height
 
 _MAX_ROWS = 2500
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from mvda._types import Array
 from mvda.adaptation._quadratic import QuadraticSolution, redistribute
-from mvda.landmarks._gaussian import similarities, weighted_similarities
+from mvda.landmarks import similarities, weighted_similarities
 
 _TIE_BREAK = 0.1
 

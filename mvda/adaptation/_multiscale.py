@@ -3,8 +3,7 @@
 import numpy as np
 
 from mvda._types import Array
-from mvda.landmarks._gaussian import probe_distances
-from mvda.landmarks._overlap import domain_overlap
+from mvda.landmarks import domain_overlap, probe_distances
 
 _PERCENTILES = (1, 5, 10, 25, 50, 75, 90)
 

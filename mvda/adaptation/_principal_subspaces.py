@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import svdvals
 
 from mvda._types import Array
-from mvda.landmarks._spectra import top_eigenpairs
+from mvda.solvers import top_eigenpairs
 
 #: The range in which the number of components is chosen.
 _FEWEST, _MOST = 20, 64

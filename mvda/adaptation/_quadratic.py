@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mvda._types import Array
-from mvda.kernels._jit import compiled
+from mvda.kernels import compiled
 
 
 class QuadraticSolution(NamedTuple):

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from mvda._parameters import check_positive
 from mvda._stored import stored
 from mvda._types import Array, Seed, ViewSpec
 from mvda.adaptation._base import warn_unless_converged
 from mvda.adaptation._density_ratio import Ratio, bumps, kliep, kliep_ratios, ulsif
 from mvda.adaptation._weights import MAX_ROWS, Weighter
-from mvda.data._messages import check_positive
-from mvda.kernels._blocks import block_rows, row_blocks, threaded
-from mvda.landmarks._gaussian import median_bandwidth, squared_distances
+from mvda.kernels import block_rows, row_blocks, threaded
+from mvda.landmarks import median_bandwidth, squared_distances
 
 #: Times the median distance, from the smoothest.
 _BANDWIDTHS = 2.0 ** np.array([1, 0, -0.5, -1, -1.5, -2, -3])

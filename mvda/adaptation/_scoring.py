@@ -10,8 +10,7 @@ from mvda._pipelines import with_steps
 from mvda._stored import stored
 from mvda._types import PerSample, ViewsLike
 from mvda.adaptation._base import DomainEstimator
-from mvda.data._labels import per_sample, sample_weights
-from mvda.data._schema import as_views, is_one_table
+from mvda.data import as_views, is_one_table, per_sample, sample_weights
 
 
 def source_scorer(scoring: Any = None) -> Any:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from mvda._parameters import check_option, check_positive
 from mvda._stored import stored
 from mvda._types import Array, ViewSpec
 from mvda.adaptation._base import FeatureAdapter
 from mvda.adaptation._columns import DOMAINS
 from mvda.adaptation._domains import Domains
 from mvda.adaptation._principal_subspaces import Geodesic, aligned_basis, domain_bases
-from mvda.data._messages import check_option, check_positive
 
 
 class SubspaceAdapter(FeatureAdapter):

@@ -10,7 +10,7 @@ from sklearn.svm import SVC
 
 from mvda._stored import stored
 from mvda._types import Array
-from mvda.landmarks._gaussian import similarities
+from mvda.landmarks import similarities
 
 
 @stored("SupportVectors")

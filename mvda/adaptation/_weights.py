@@ -1,11 +1,11 @@
 """Adapters that weigh the source's samples by how typical they are of the target."""
 
-import warnings
 from typing import Self
 
 import numpy as np
 from sklearn.utils import check_random_state
 
+from mvda._parameters import check_option, check_positive
 from mvda._progress import with_progress
 from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
@@ -13,9 +13,9 @@ from mvda.adaptation._base import DomainEstimator, warn_unless_converged
 from mvda.adaptation._density_ratio import capped
 from mvda.adaptation._domains import Domains
 from mvda.adaptation._mean_matching import match_means
-from mvda.data._messages import check_option, check_positive
-from mvda.kernels._blocks import own_threads, row_blocks, threaded
-from mvda.landmarks._gaussian import median_bandwidth, share_out_of_reach
+from mvda.kernels import own_threads, row_blocks, threaded
+from mvda.landmarks import median_bandwidth, share_out_of_reach
+from mvda.messages import warn
 
 MAX_ROWS = 10_000
 _MATCHED_AT_ONCE = 2000
@@ -71,12 +71,14 @@ class Weighter(DomainEstimator):
         advice = "The domains overlap too little for weights: try JointAlignmentClassifier."
         if out_of_reach > 0.5:
             message = f"{out_of_reach:.0%} of the target lies where the source has no samples."
-            warnings.warn(f"{message} {advice}", stacklevel=4)
+            warn("{message} {advice}", message=message, advice=advice)
         elif self.effective_sample_size_ < len(self.weights_) / 10:
-            warnings.warn(
-                f"The effective sample size is {self.effective_sample_size_:.0f} of "
-                f"{len(self.weights_)}. {advice} Or lower max_weight.",
-                stacklevel=4,
+            warn(
+                "The effective sample size is {effective_sample_size:.0f} of {total}. {advice} "
+                "Or lower max_weight.",
+                effective_sample_size=self.effective_sample_size_,
+                total=len(self.weights_),
+                advice=advice,
             )
 
 

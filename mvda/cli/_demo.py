@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 import mvda
 from mvda._types import Array
 from mvda.cli._outputs import show
-from mvda.data._views import Views
+from mvda.data import Views
 from mvda.datasets import load_digit_views
 
 _RATE = 0.3

@@ -1,7 +1,6 @@
 """`mvda evaluate`."""
 
 import re
-import warnings
 from argparse import Namespace
 from typing import Any
 
@@ -10,14 +9,12 @@ import pandas as pd
 import mvda
 from mvda.cli._figures import FigureFolder, figure_folder
 from mvda.cli._inputs import output_paths
-from mvda.cli._labels import Labelled, read_labelled, read_training_data
+from mvda.cli._labels import LabelledSheet, read_labelled, read_training_data
 from mvda.cli._models import check_columns, check_views, chosen_estimator, saved_model
 from mvda.cli._outputs import note, show, shows_progress, write_page, write_table
-from mvda.data._messages import rounded
-from mvda.inspection import Evaluation
-from mvda.inspection._evaluation import footnotes
-from mvda.inspection._targets._base import Chart
-from mvda.inspection._warnings import each_warning_once
+from mvda.drawing import Chart
+from mvda.inspection import Evaluation, footnotes
+from mvda.messages import Note, each_warning_once, rounded, warn
 
 
 def evaluate(args: Namespace) -> None:
@@ -49,7 +46,11 @@ def evaluate(args: Namespace) -> None:
 
 
 def _score(
-    args: Namespace, model: Any, data: Labelled, cv: int | str | None, folder: FigureFolder | None
+    args: Namespace,
+    model: Any,
+    data: LabelledSheet,
+    cv: int | str | None,
+    folder: FigureFolder | None,
 ) -> Evaluation:
     """Evaluate the model, print the tables, and draw the figures."""
     given = model, data.X, data.y
@@ -66,7 +67,7 @@ def _score(
         **shared,
     )
     for text in result.notes:  # such as why a baseline is left out
-        warnings.warn(text, stacklevel=1)
+        warn(Note.of(text))
     views = result.views
     if views is not None and args.refit:
         note("Refitting without each view...")

@@ -11,9 +11,9 @@ from mvda.cli._inputs import output_paths
 from mvda.cli._labels import read_training_data
 from mvda.cli._models import chosen_estimator, new_data, saved_model
 from mvda.cli._outputs import note, shows_progress, write_table
-from mvda.data._messages import listed
-from mvda.data._views import Views
-from mvda.shift._entry import learner_and_input
+from mvda.data import Views
+from mvda.messages import listed
+from mvda.shift import learner_and_input
 
 
 def explain(args: Namespace) -> None:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mvda._atomic import replacing
+from mvda._extras import import_extra
 from mvda.cli._arguments import FIGURE_FORMATS
 from mvda.cli._outputs import note
-from mvda.data._messages import import_extra, listed
-from mvda.io._atomic import replacing
+from mvda.messages import listed
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import mvda
 from mvda.cli._inputs import output_paths
 from mvda.cli._models import new_data, new_estimator, saved_model
 from mvda.cli._outputs import show, showing_progress, write_table
-from mvda.data._messages import listed
+from mvda.messages import listed
 
 
 def impute(args: Namespace) -> None:

@@ -9,10 +9,9 @@ from typing import Any
 from mvda._pipelines import first_step
 from mvda.cli._arguments import FILE_OPTIONS
 from mvda.cli._outputs import check_output, note
-from mvda.data._coding import text_columns
-from mvda.data._messages import listed
-from mvda.io._options import Column
-from mvda.io._read import Reading, read_named, view_name
+from mvda.data import text_columns
+from mvda.io import Column, Reading, read_named, view_name
+from mvda.messages import listed
 
 #: The name under which the file of `--labels` gets options of its own.
 LABELS = "labels"

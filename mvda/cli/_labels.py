@@ -1,7 +1,6 @@
 """From arguments to labelled samples."""
 
 import re
-import warnings
 from argparse import Namespace
 from dataclasses import dataclass
 from typing import Any
@@ -16,11 +15,9 @@ from mvda.cli._outputs import note
 from mvda.cli._sample_sheet import SampleSheet
 from mvda.cli._survival import events_and_times, is_survival
 from mvda.cli._wording import FOR_SURVIVAL
-from mvda.data._labels import warn_of_near_labels
-from mvda.data._messages import listed
-from mvda.data._views import Views
-from mvda.io._archives import ARCHIVES
-from mvda.io._matching import warn_of_near_ids
+from mvda.data import Views, warn_of_near_labels
+from mvda.io import ARCHIVES, warn_of_near_ids
+from mvda.messages import listed, warn
 
 #: Names of columns that usually hold a follow-up time.
 _FOLLOW_UP = re.compile(
@@ -30,7 +27,7 @@ _FOLLOW_UP = re.compile(
 
 
 @dataclass
-class Labelled:
+class LabelledSheet:
     """Samples with their labels, or with their events and times."""
 
     X: Views
@@ -47,7 +44,7 @@ def names_labels(args: Namespace) -> bool:
     return any(flags)
 
 
-def read_labelled(args: Namespace, model: Any, *, partly: bool = False) -> Labelled:
+def read_labelled(args: Namespace, model: Any, *, partly: bool = False) -> LabelledSheet:
     """The samples that have a label. With `partly` all samples, and the labels of some."""
     _check_flags(args, model)
     sheet = SampleSheet(args, model)
@@ -59,10 +56,10 @@ def read_labelled(args: Namespace, model: Any, *, partly: bool = False) -> Label
     else:
         y, X = y.loc[X.ids[has_label]], X if partly else X[has_label]
     groups, sites = sheet.complete("group", X.ids), sheet.complete("site", X.ids)
-    return Labelled(X, y, groups, sites, sheet.reading.codes)
+    return LabelledSheet(X, y, groups, sites, sheet.reading.codes)
 
 
-def read_training_data(args: Namespace, model: Any) -> Labelled:
+def read_training_data(args: Namespace, model: Any) -> LabelledSheet:
     """As `read_labelled`, and checks that the labels suit this kind of model."""
     data = read_labelled(args, model, partly=getattr(model, "partly_labelled", False))
     if is_classifier(model):
@@ -77,10 +74,11 @@ def read_training_data(args: Namespace, model: Any) -> Labelled:
         note(f"{len(counts)} classes: {', '.join(sizes[:10])}{', ...' * (len(sizes) > 10)}")
     elif is_regressor(model) and not is_survival(model):
         if times := [name for name in pd.DataFrame(data.y) if _FOLLOW_UP.search(str(name))]:
-            warnings.warn(
-                f"{times[0]!r} sounds like a follow-up time, and a regression ignores censoring. "
-                f"{FOR_SURVIVAL}",
-                stacklevel=1,
+            warn(
+                "{time!r} sounds like a follow-up time, and a regression ignores censoring. "
+                "{for_survival}",
+                time=times[0],
+                for_survival=FOR_SURVIVAL,
             )
     return data
 
@@ -125,10 +123,11 @@ def _labels(sheet: SampleSheet, model: Any, role: str) -> pd.Series:
     for name, table in sheet.reading.views.tables.items():
         if isinstance(labels.name, str) and table.columns is not None:
             if labels.name in table.columns:
-                warnings.warn(
-                    f"View {name!r} has a column named like the labels. If it gives them away, "
-                    f"pass drop={labels.name!r}.",
-                    stacklevel=1,
+                warn(
+                    "View {view!r} has a column named like the labels. If it gives them away, "
+                    "pass drop={column!r}.",
+                    view=name,
+                    column=labels.name,
                 )
     return labels
 

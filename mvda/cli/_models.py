@@ -11,8 +11,8 @@ from mvda._pipelines import first_step
 from mvda.cli._arguments import MODELS
 from mvda.cli._inputs import read_unlabelled
 from mvda.cli._outputs import note
-from mvda.data._messages import listed
-from mvda.data._views import Views
+from mvda.data import Views
+from mvda.messages import listed
 
 
 def chosen_estimator(args: Namespace) -> Any:

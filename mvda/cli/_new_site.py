@@ -14,7 +14,7 @@ from mvda.cli._models import check_views, saved_model
 from mvda.cli._outputs import note, shows_progress, write_page, write_table
 from mvda.cli._survival import is_survival
 from mvda.cli._wording import with_commands
-from mvda.data._views import Views
+from mvda.data import Views
 
 
 def shift(args: Namespace) -> None:

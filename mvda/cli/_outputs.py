@@ -8,10 +8,10 @@ from typing import Any
 
 import pandas as pd
 
+from mvda._atomic import replacing
 from mvda._pipelines import steps_of
-from mvda.data._messages import rounded
-from mvda.io._atomic import replacing
-from mvda.io._cells import guarded
+from mvda.io import guarded
+from mvda.messages import rounded
 
 
 def note(message: str) -> None:

@@ -14,8 +14,8 @@ from mvda.cli._models import check_columns, check_views, saved_model
 from mvda.cli._outputs import showing_progress, write_table
 from mvda.cli._sample_sheet import SampleSheet
 from mvda.cli._survival import is_survival
-from mvda.data._views import Views
-from mvda.shift._entry import learner_and_input
+from mvda.data import Views
+from mvda.shift import learner_and_input
 
 #: The flags that only some models take, and a method by which to know those models.
 _NEEDS = {

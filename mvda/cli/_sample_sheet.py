@@ -8,11 +8,17 @@ from typing import Any
 import pandas as pd
 
 from mvda.cli._inputs import LABELS, as_column, file_options, read_unlabelled, view_files
-from mvda.data._messages import listed
-from mvda.io._anndata import merged_labels
-from mvda.io._options import Column, Options, several
-from mvda.io._read import Reading, all_labels, known_labels
-from mvda.io._view import NoSuchColumn
+from mvda.io import (
+    Column,
+    NoSuchColumn,
+    Options,
+    Reading,
+    all_labels,
+    known_labels,
+    merged_labels,
+    several,
+)
+from mvda.messages import listed
 
 #: What the flags `--time-column`, `--group-column` and so on name.
 _ROLES = ("time", "event", "group", "site", "color")

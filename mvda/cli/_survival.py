@@ -8,8 +8,8 @@ import mvda
 from mvda._pipelines import last_step
 from mvda.cli._outputs import note
 from mvda.cli._sample_sheet import SampleSheet
-from mvda.data._events import NAMES_NO_EVENT
-from mvda.data._messages import listed
+from mvda.messages import listed
+from mvda.targets.survival import NAMES_NO_EVENT
 
 _PLAIN_EVENTS = {"0": False, "1": True, "false": False, "true": True}
 

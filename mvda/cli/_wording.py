@@ -18,7 +18,7 @@ _FLAGS = {
     r"\bgroups=": "--group-column",
     r"\bn_(repeats|permutations|candidates|jobs)\b=?": r"--\1",
     r"^n=": "-n ",
-    r"^n(_clusters|_components)?(, unless it is 'auto',)? must": "-n must",
+    r"^n(_clusters|_components)? must": "-n must",
     r"^(confidence|times|target|scoring) must": r"--\1 must",
     r"\btarget=(?=,)": "--target",
     r"\btarget=": "--target ",

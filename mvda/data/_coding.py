@@ -1,6 +1,5 @@
 """How the text, categorical and boolean columns of one view become numbers, and come back."""
 
-import warnings
 from dataclasses import dataclass, field
 from datetime import date, time, timedelta
 from numbers import Real
@@ -11,7 +10,7 @@ import pandas as pd
 
 from mvda._stored import stored
 from mvda._types import Array
-from mvda.data._messages import listed
+from mvda.messages import listed, warn
 
 MAX_CATEGORIES = 1000
 #: Indicators are dense. This many cells take 4 GiB.
@@ -254,11 +253,13 @@ def _one_hot(place: str, cells: pd.Series, categories: list[Any], ids: pd.Index)
     codes, distinct = _distinct(place, cells)
     known = pd.Index([spelling(category) for category in categories]).get_indexer(distinct.index)
     if len(unseen := np.flatnonzero(known < 0)):
-        warnings.warn(
-            f"{place} has categories unseen in training: {listed(distinct.iloc[unseen])}, in "
-            f"samples {listed(ids[np.isin(codes, unseen)])}. They count as gaps. "
-            f"The known ones are {listed(categories)}.",
-            stacklevel=2,
+        warn(
+            "{place} has categories unseen in training: {unseen}, in samples {ids}. They count as "
+            "gaps. The known ones are {categories}.",
+            place=place,
+            unseen=listed(distinct.iloc[unseen]),
+            ids=listed(ids[np.isin(codes, unseen)]),
+            categories=listed(categories),
         )
     rows = np.eye(len(categories) + 1)[:, -1 - len(_indicated(categories)) : -1]
     rows[-1] = np.nan

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from mvda._extras import import_extra
 from mvda._types import Array
-from mvda.data._messages import import_extra
 from mvda.data._table import is_dask, with_values
 from mvda.data._views import Views, refuse_empty_samples
 

@@ -1,12 +1,11 @@
 """Bring the rows of several tables into one order."""
 
-import warnings
 from functools import reduce
 
 import pandas as pd
 
-from mvda.data._messages import listed
 from mvda.data._table import Table
+from mvda.messages import listed, warn
 
 
 def is_row_numbers(index: pd.Index) -> bool:
@@ -84,11 +83,11 @@ def _union(indexes: dict[str, pd.Index], positional: list[str]) -> pd.Index:
     _check_connected(filled)
     numbered = [name for name, index in filled.items() if is_row_numbers(index)]
     if len({len(filled[name]) for name in numbered}) > 1:
-        warnings.warn(
-            f"Views {listed(numbered)} differ in length and are indexed only by row number. They "
-            "are joined on it, which is wrong unless the absent samples are the last ones. "
-            "Use set_index() to give them ids.",
-            stacklevel=4,
+        warn(
+            "Views {numbered} differ in length and are indexed only by row number. They are "
+            "joined on it, which is wrong unless the absent samples are the last ones. Use "
+            "set_index() to give them ids.",
+            numbered=listed(numbered),
         )
     return reduce(lambda ids, index: ids.append(index[~index.isin(ids)]), filled.values())
 

@@ -1,29 +1,17 @@
 """Labels, weights and groups: one value for each sample, matched by id where they have ids."""
 
-import unicodedata
-import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 
+from mvda._extras import import_extra
 from mvda._types import Array, PerSample
 from mvda.data._join import is_row_numbers
-from mvda.data._messages import import_extra, listed
 from mvda.data._table import is_dask
 from mvda.data._views import Views, refuse_unlabelled
-
-#: Each class costs a column of scores for every sample. This many scores take 8 GiB.
-_MAX_SCORES = 2**30
-#: What is left of an unknown label once it has been turned into text.
-_BLANKS = ("", "nan", "<NA>")
-_USE_A_REGRESSOR = (
-    "If they are measurements, use a regressor, such as mvda.LandmarkRegressor. "
-    "If they are ids, pass the column that holds the labels."
-)
+from mvda.messages import listed, warn
 
 
 def _carries_ids(views: Views, values: PerSample, what: str) -> bool:
@@ -55,12 +43,14 @@ def _warn_of_one_reset_index(ids: pd.Index, index: pd.Index, what: str) -> None:
     if (ids.equals(numbers) and index.sort_values().equals(numbers)) or (
         index.equals(numbers) and ids.sort_values().equals(numbers)
     ):
-        warnings.warn(
-            f"X's index starts {listed(ids[:3])} and the {what}s' index {listed(index[:3])}: one "
-            "holds mere row numbers, the other the same numbers in another order. They are "
-            f"matched by index. If the rows are in the same order already, pass the {what}s with "
-            ".to_numpy(); if the index is right, with .loc[X.index] or X.align().",
-            stacklevel=5,
+        warn(
+            "X's index starts {ids} and the {what}s' index {index}: one holds mere row numbers, "
+            "the other the same numbers in another order. They are matched by index. If the rows "
+            "are in the same order already, pass the {what}s with .to_numpy(); if the index is "
+            "right, with .loc[X.index] or X.align().",
+            ids=listed(ids[:3]),
+            what=what,
+            index=listed(index[:3]),
         )
 
 
@@ -105,84 +95,6 @@ def refuse_other_order(views: Views, y: PerSample) -> None:
         )
 
 
-def class_codes(views: Views, y: PerSample) -> tuple[Array, Array]:
-    """The sorted classes, and each sample's position among them."""
-    refuse_survival(y)
-    y = per_sample(views, y)
-    if is_dask(y):
-        classes = np.asarray(np.unique(y := y.reshape(len(views))))
-        _check_classes(classes)
-        return classes, y.map_blocks(lambda part: np.searchsorted(classes, part), dtype=np.intp)
-    if y.ndim == 2 and y.shape[1] > 1:
-        raise ValueError(
-            f"y should be a 1d array: a classifier takes one label for each sample, not "
-            f"{y.shape[1]}. For several numbers use mvda.LandmarkRegressor, and for events and "
-            "their times mvda.LandmarkSurvival."
-        )
-    y = column_or_1d(y, warn=True)
-    if y.dtype == object:
-        y = pd.Series(y, dtype=object).infer_objects().to_numpy()
-        if y.dtype == object and len({isinstance(label, str) for label in pd.unique(y)}) > 1:
-            raise ValueError(f"The labels mix text with other types: {listed(pd.unique(y))}.")
-    classes = np.unique(y) if y.dtype != object else np.sort(pd.unique(y))
-    _check_classes(classes)
-    return classes, np.searchsorted(classes, np.asarray(y))
-
-
-def _check_classes(classes: Array) -> None:
-    if classes.dtype.kind == "f" and len(fractions := classes[classes % 1 != 0]):
-        raise ValueError(
-            f"Unknown label type: continuous, such as {listed(fractions[:3])}. If the labels are "
-            "measurements, use a regressor, such as mvda.LandmarkRegressor; if they name classes, "
-            "pass them as text."
-        )
-    check_classification_targets(np.repeat(classes, 3))  # repeated, or it suspects a regression
-    if classes.dtype.kind in "OU":
-        warn_of_near_labels(classes.astype(object), "The list of classes")
-        if blanks := [label for label in classes if str(label).strip() in _BLANKS]:
-            warnings.warn(
-                f"The label {listed(blanks)} counts as a class. If it stands for an unknown one, "
-                "remove those samples.",
-                stacklevel=5,
-            )
-
-
-def respellings(labels: Iterable[Any], known: Iterable[Any] = ()) -> dict[Any, Any]:
-    """Each label that is a `known` or an earlier one in another spelling, with that twin."""
-    spellings = {_plain_spelling(label): label for label in known}
-    twins = {label: spellings.setdefault(_plain_spelling(label), label) for label in labels}
-    return {label: twin for label, twin in twins.items() if twin != label}
-
-
-def _plain_spelling(label: Any) -> str:
-    """The label without case, spacing or a final stop: the same for 'Luminal A' and 'luminal_a.'"""
-    text = unicodedata.normalize("NFKC", str(label)).casefold()
-    return "".join(text.replace("_", " ").split()).rstrip(".")
-
-
-def warn_of_near_labels(labels: pd.Series | Array, owner: str) -> None:
-    """Warn of labels such as 'Basal' and 'basal.'. They stay apart, since 'Aa' is not 'AA'."""
-    if twins := respellings(label for label in pd.unique(labels) if isinstance(label, str)):
-        label, twin = next(iter(twins.items()))
-        warnings.warn(
-            f"{owner} has both {twin!r} and {label!r}, which count as different.", stacklevel=3
-        )
-
-
-def warn_of_misspelt_classes(y: Array, classes: Array) -> None:
-    """Warn of a label that is none of the `classes`, but one of them spelt in another way."""
-    known = set(classes.tolist())
-    unknown = [label for label in pd.unique(np.ravel(y)).tolist() if label not in known]
-    for label, twin in respellings(unknown, known).items():
-        if twin in known:
-            warnings.warn(
-                f"The label {label!r} is not the model's class {twin!r}, so its samples "
-                "count as wrong.",
-                stacklevel=3,
-            )
-            return
-
-
 def in_same_chunks(labels: Any, weights: Any) -> tuple[Any, Any]:
     """Labels and weights, both lazy and with the same chunks of rows if either is lazy."""
     if weights is None or not (is_dask(labels) or is_dask(weights)):
@@ -190,33 +102,6 @@ def in_same_chunks(labels: Any, weights: Any) -> tuple[Any, Any]:
     array = import_extra("dask.array", "dask")
     chunks = {0: (labels if is_dask(labels) else weights).chunks[0]}
     return array.asarray(labels).rechunk(chunks), array.asarray(weights).rechunk(chunks)
-
-
-def check_class_sizes(counts: Array) -> None:
-    """Refuse classes so many and so small that they are measurements or ids; warn if in doubt."""
-    n_samples, n_classes = int(counts.sum()), len(counts)
-    found = f"The labels have {n_classes} classes among {n_samples} samples"
-    if n_classes * n_samples > _MAX_SCORES and n_classes > 1000:
-        raise ValueError(f"{found}, past the limit of {_MAX_SCORES} scores. {_USE_A_REGRESSOR}")
-    if n_samples > 20 and n_classes > n_samples / 2:
-        message = f"{found}, and {(counts == 1).sum()} of them occur once. {_USE_A_REGRESSOR}"
-        if n_classes > 100:
-            raise ValueError(message)
-        warnings.warn(message, stacklevel=4)
-    elif n_classes >= 20 and (counts == 1).sum() >= n_classes / 10 and n_classes**2 > 2 * n_samples:
-        warnings.warn(f"{found}. {_USE_A_REGRESSOR}", stacklevel=4)
-
-
-def refuse_survival(y: PerSample) -> None:
-    """Refuse events with their times, of which a classifier or regressor would ignore censoring."""
-    fields = getattr(getattr(y, "dtype", None), "names", None) or ()
-    columns = y.columns if isinstance(y, pd.DataFrame) else ()
-    has_event = len(fields) == 2 and any(y.dtype[field].kind == "b" for field in fields)
-    if has_event or {"event", "time"} <= {str(name).lower() for name in (*fields, *columns)}:
-        raise ValueError(
-            "y holds events and their times. Use mvda.LandmarkSurvival, which allows for the "
-            "samples whose event has not happened yet."
-        )
 
 
 def group_codes(views: Views, groups: PerSample) -> Array | None:
@@ -241,16 +126,7 @@ def site_values(views: Views, sites: PerSample) -> Array:
     return values
 
 
-def numeric_targets(views: Views, y: PerSample) -> Array:
-    """Regression targets, of shape (n_samples,) or (n_samples, n_outputs)."""
-    refuse_survival(y)
-    y = per_sample(views, y)
-    if y.ndim > 2 or y.dtype.kind == "c":
-        raise ValueError("The targets must be real numbers, in one or two dimensions.")
-    return _numbers(views, y, "target")
-
-
-def _numbers(views: Views, values: Array, what: str) -> Array:
+def as_numbers(views: Views, values: Array, what: str) -> Array:
     """The values in double precision, checked again if text or objects could hide a NaN."""
     try:
         numbers = values.astype(np.float64)
@@ -266,27 +142,9 @@ def sample_weights(views: Views, sample_weight: PerSample) -> Array | None:
         return None
     if np.isscalar(sample_weight):
         sample_weight = np.full(len(views), sample_weight)
-    weights = _numbers(views, per_sample(views, sample_weight, "sample weight"), "sample weight")
+    weights = as_numbers(views, per_sample(views, sample_weight, "sample weight"), "sample weight")
     if weights.ndim != 1 or weights.min() < 0:
         raise ValueError("sample_weight must be one non-negative number for each sample.")
     if weights.max() == 0:
         raise ValueError("All sample weights are zero; at least one must be positive.")
     return weights
-
-
-def class_weights(class_weight: Any, classes: Array, totals: Array) -> Array:
-    """One factor for each class, given each class's total sample weight."""
-    if class_weight is None:
-        return np.ones(len(classes))
-    if isinstance(class_weight, str) and class_weight == "balanced":
-        return totals.sum() / (totals > 0).sum() / np.where(totals > 0, totals, np.inf)
-    if not isinstance(class_weight, Mapping):
-        raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}.")
-    labels = classes.tolist()
-    unknown = [label for label in class_weight if label not in labels]
-    if unknown and any(label not in class_weight for label in labels):
-        raise ValueError(f"class_weight names {listed(unknown)}; the classes are {listed(labels)}.")
-    factors = np.array([class_weight.get(label, 1.0) for label in labels], float)
-    if not (np.isfinite(factors).all() and factors.min() >= 0 and factors @ totals > 0):
-        raise ValueError("class_weight must hold non-negative numbers, not all zero.")
-    return factors

@@ -1,16 +1,15 @@
 """Finding a column that gives the target away, such as the label left in its sheet."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
 
 from mvda._types import Array
-from mvda.data._messages import listed
 from mvda.data._sample import sample_rows
 from mvda.data._table import Table, is_dask
 from mvda.data._views import Views
+from mvda.messages import listed, warn
 
 #: All columns are tried on the first so many rows, and those that pass on the rest.
 _SCREEN_ROWS, _ROWS = 64, 1000
@@ -51,10 +50,11 @@ def warn_of_leaks(views: Views, targets: Any, *, classes: bool) -> None:
         )
         # If all of several columns do, the rows are copies of a few samples.
         if 0 < len(found) < max(3, len(table.source_columns)):
-            warnings.warn(
-                f"Column {listed(table.source_columns[found])} of view {name!r} gives the target "
-                "away. Drop it, unless it will be known for new samples too.",
-                stacklevel=4,
+            warn(
+                "Column {column} of view {view!r} gives the target away. Drop it, unless "
+                "it will be known for new samples too.",
+                column=listed(table.source_columns[found]),
+                view=name,
             )
 
 

@@ -1,6 +1,5 @@
 """Reading labels that only some samples have."""
 
-import warnings
 from collections.abc import Mapping
 
 import numpy as np
@@ -9,8 +8,8 @@ import pandas as pd
 from mvda._types import Array, PerSample
 from mvda.data._join import check_ids, in_level_order
 from mvda.data._labels import per_sample
-from mvda.data._messages import listed
 from mvda.data._views import Views
+from mvda.messages import listed, warn
 
 
 def known_labels(views: Views, y: PerSample) -> tuple[Array, Array]:
@@ -31,9 +30,9 @@ def known_labels(views: Views, y: PerSample) -> tuple[Array, Array]:
     blank = pd.DataFrame(values).pipe(lambda cells: cells.isna() | cells.isin(["", "nan"]))
     known = ~blank.to_numpy().any(axis=1)
     if (partly := ~known & ~blank.to_numpy().all(axis=1)).any():
-        warnings.warn(
-            f"{partly.sum()} samples have only some of their targets, and count as unlabelled.",
-            stacklevel=3,
+        warn(
+            "{count} samples have only some of their targets, and count as unlabelled.",
+            count=partly.sum(),
         )
     rows = _positions(views, y.index, known) if by_id else np.arange(len(views))
     used = np.flatnonzero(known & (rows >= 0))
@@ -57,5 +56,5 @@ def _positions(views: Views, index: pd.Index, known: Array) -> Array:
         )
         if strangers.sum() == known.sum():
             raise ValueError(f"{message} Check the ids' type and spelling.")
-        warnings.warn(f"{message} They are left out.", stacklevel=4)
+        warn("{message} They are left out.", message=message)
     return rows

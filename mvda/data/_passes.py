@@ -14,7 +14,7 @@ from mvda._progress import with_progress
 from mvda._types import Array
 from mvda.data import _dask
 from mvda.data._views import Views
-from mvda.kernels._blocks import BLOCK_BYTES, block_rows, own_threads, row_blocks, threaded
+from mvda.kernels import BLOCK_BYTES, block_rows, own_threads, row_blocks, threaded
 
 #: Dask's workers give freed memory back to the system at once, which makes each block's sums
 #: costly to allocate. So they take fewer blocks.

@@ -10,9 +10,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.random import sample_without_replacement
 
 from mvda._types import Array, Seed
-from mvda.data._messages import listed
 from mvda.data._passes import sum_blocks
 from mvda.data._views import Views
+from mvda.messages import listed
 
 
 def sample_rows(n_rows: int, most: int, random_state: Seed) -> Array:
@@ -22,12 +22,19 @@ def sample_rows(n_rows: int, most: int, random_state: Seed) -> Array:
     return np.sort(sample_without_replacement(n_rows, most, random_state=random_state))
 
 
+def id_order(views: Views) -> Array:
+    """The positions of the samples, sorted by id. Draws that go by it ignore the rows' order."""
+    if views.ids.is_monotonic_increasing:
+        return np.arange(len(views))
+    return np.argsort(views.ids.factorize(sort=True)[0], kind="stable")
+
+
 @dataclass
 class Sample:
     """Rows in random order: the first `size` of each view, and `per_class` of each class in it.
 
-    A row's place depends on its number and the seed alone, so blocks can be sampled apart and
-    added, and the result does not depend on how the rows were split.
+    A row's place depends on its rank by id and the seed alone, so blocks can be sampled apart and
+    added, and the result does not depend on how the rows were ordered or split.
     """
 
     rows: Array
@@ -79,7 +86,9 @@ def draw_rows(
     seed = check_random_state(random_state).randint(2**31 - 1)
     function = partial(_sample_block, size, per_class, seed)
     row_bytes = 200 + 10 * len(views.names)
-    return sum_blocks(function, views, range(len(views)), codes, weights, row_bytes=row_bytes)
+    numbers = range(len(views))
+    ranks = numbers if views.ids.is_monotonic_increasing else np.argsort(id_order(views))
+    return sum_blocks(function, views, numbers, ranks, codes, weights, row_bytes=row_bytes)
 
 
 def draw_sample(views: Views, *args: Any, **kwargs: Any) -> Sample:
@@ -96,10 +105,17 @@ def refuse_empty_views(names: tuple[str, ...], observed: Array) -> None:
 
 
 def _sample_block(
-    size: int, per_class: int, seed: int, views: Views, numbers: range, codes: Any, weights: Any
+    size: int,
+    per_class: int,
+    seed: int,
+    views: Views,
+    numbers: range,
+    ranks: Any,
+    codes: Any,
+    weights: Any,
 ) -> Sample:
     rows = np.arange(numbers.start, numbers.stop)
-    keys = pd.util.hash_array(rows + (seed << 32))
+    keys = pd.util.hash_array((rows if isinstance(ranks, range) else ranks) + (seed << 32))
     codes = np.zeros(len(rows), int) if codes is None else codes
     observed = views.observed if weights is None else views.observed & (weights > 0)[:, None]
     return Sample(rows, keys, observed, codes, size, per_class)._pruned()

@@ -13,7 +13,6 @@ from mvda._stored import stored
 from mvda._types import ViewsLike, ViewSpec
 from mvda.data._categories import decoded_table, encoded
 from mvda.data._coding import Coding
-from mvda.data._messages import listed
 from mvda.data._table import (
     Precomputed,
     Table,
@@ -24,6 +23,7 @@ from mvda.data._table import (
     with_booleans,
 )
 from mvda.data._views import Views, is_stack
+from mvda.messages import listed
 
 
 @stored("ViewSchema")

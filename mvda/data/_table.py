@@ -1,6 +1,5 @@
 """One view: its values, and what is known of its rows and columns."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -11,10 +10,12 @@ import pandas as pd
 from scipy.sparse import csr_array, issparse
 from sklearn.utils import check_array
 
+from mvda._extras import import_extra
+from mvda._parameters import check_option
 from mvda._types import Array, Matrix
 from mvda.data._coding import Coding, as_floats, boolean_columns, text_columns
-from mvda.data._messages import check_option, import_extra, listed
-from mvda.kernels._blocks import block_rows, row_blocks
+from mvda.kernels import block_rows, row_blocks
+from mvda.messages import listed, warn
 
 
 class Precomputed:
@@ -191,11 +192,11 @@ def _with_sparse_zeros(name: str, frame: pd.DataFrame) -> pd.DataFrame:
     stored = [column.sp_values for column in columns.values()]
     if all(len(x) == len(frame) for x in stored) or not all(x.all() for x in stored):
         return frame
-    warnings.warn(
-        f"View {name!r} has sparse columns that omit NaN and hold no zero, as pandas 3.0 makes of "
+    warn(
+        "View {view!r} has sparse columns that omit NaN and hold no zero, as pandas 3.0 makes of "
         "a sparse matrix. The omitted cells are read as zeros. Say so with .fillna(0), or make "
         "them gaps with .sparse.to_dense().",
-        stacklevel=4,
+        view=name,
     )
     frame = frame.copy(deep=False)
     for position, column in columns.items():

@@ -9,10 +9,11 @@ import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils import check_random_state
 
+from mvda._parameters import check_option
 from mvda._types import Array, Matrix, Seed
 from mvda.data._join import check_ids, in_level_order, join
-from mvda.data._messages import check_option, listed
 from mvda.data._table import Table, as_table, gathered, is_dask, scanned
+from mvda.messages import listed
 
 #: A 3-D array with more views than this, and than samples, has its axes in another order.
 _MOST_STACKED = 50

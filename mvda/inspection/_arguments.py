@@ -9,9 +9,7 @@ from sklearn.base import clone
 from mvda._pipelines import fit_argument
 from mvda._types import Array, ViewSpec
 from mvda.adaptation import Target
-from mvda.data._labels import per_sample
-from mvda.data._schema import as_views
-from mvda.data._views import Views
+from mvda.data import Views, as_views, per_sample
 
 #: An array is split with the rows, and a `Target` is passed whole.
 Arguments = dict[str, Array | Target]

@@ -1,6 +1,5 @@
 """A held-out score, broken down by pattern of views, by site and by view."""
 
-import warnings
 from itertools import compress
 from typing import Any
 
@@ -9,10 +8,11 @@ import pandas as pd
 from sklearn.exceptions import FitFailedWarning
 
 from mvda._progress import with_progress
+from mvda.data import patterns
 from mvda.inspection._folds import Folds
 from mvda.inspection._intervals import Intervals
 from mvda.inspection._scores import HeldOut, Score
-from mvda.landmarks._reconstruction import patterns
+from mvda.messages import warn
 
 _UNKNOWN = (np.nan, np.nan, np.nan)
 
@@ -106,7 +106,7 @@ def _refitted(folds: Folds, name: str) -> Folds | None:
     try:
         return folds.refitted_without(name)
     except ValueError as error:
-        warnings.warn(
-            f"Cannot refit without view {name!r}: {error}", FitFailedWarning, stacklevel=6
+        warn(
+            "Cannot refit without view {view!r}: {error}", FitFailedWarning, view=name, error=error
         )
         return None

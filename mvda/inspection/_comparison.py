@@ -8,8 +8,7 @@ import pandas as pd
 from sklearn import config_context
 
 from mvda._progress import with_progress
-from mvda.data._categories import encoded
-from mvda.data._views import Views
+from mvda.data import Views, encoded
 from mvda.inspection._folds import Folds
 from mvda.inspection._intervals import Intervals
 from mvda.inspection._scores import HeldOut, Score
@@ -35,11 +34,11 @@ def plain_models(folds: Folds, seed: int) -> tuple[dict[str, Baseline], list[str
         views = encoded(folds.views)
     except ValueError as error:  # a user's pipeline may read free text
         return {}, [f"No plain model could be fitted for comparison. {error}"]
-    models = folds.targets.baselines(views, grouped, seed)
+    models = folds.target.baselines(views, grouped, seed)
     plans = {name: (*model, views) for name, model in models.items()}
     if folds.sites is not None and _trains_on_test_sites(folds):
         indicators = Views({"site": pd.get_dummies(folds.sites).to_numpy(float)})
-        _, linear = folds.targets.baselines(indicators, grouped, seed)["linear"]
+        _, linear = folds.target.baselines(indicators, grouped, seed)["linear"]
         plans["site"] = "a model that knows only the site", linear, indicators
     for name in with_progress(plans, "Baselines", folds.verbose):
         description, estimator, data = plans[name]
@@ -57,7 +56,7 @@ def plain_models(folds: Folds, seed: int) -> tuple[dict[str, Baseline], list[str
 def all_scores(main: Score, baselines: dict[str, Baseline], intervals: Intervals) -> pd.DataFrame:
     """Every metric that the model's outputs allow, with its interval and the baselines' scores."""
     folds, rows = main.held_out.folds, {}
-    scorings = {main.name: folds.scoring} | {m: m for m in folds.targets.metrics}
+    scorings = {main.name: folds.scoring} | {m: m for m in folds.target.metrics}
     for name, scoring in with_progress(scorings.items(), "Scores", folds.verbose):
         if score := Score.if_defined(main.held_out, scoring):
             low, high = score.interval(intervals)

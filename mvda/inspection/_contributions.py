@@ -12,11 +12,10 @@ from scipy import sparse
 from mvda._pipelines import is_search
 from mvda._progress import with_progress
 from mvda._types import Array
-from mvda.data._table import Table
-from mvda.data._views import Views
+from mvda.data import Table, Views
 from mvda.inspection._explain import WHOLE_VIEW, explain
 from mvda.inspection._folds import Folds
-from mvda.learner._learner import Learner
+from mvda.learner import Learner
 
 #: The same few samples give their values to all, so that an additive effect has no noise.
 _DONORS = 4
@@ -46,8 +45,8 @@ def contributions(folds: Folds, model: Any, rows: Array, seed: int) -> Iterator[
     if not is_explained(model):
         yield from _changes_by_shuffling(folds, model, rows, seed)
         return
-    views, known = folds.views[rows], folds.targets.explained_targets(model)
-    for output in range(len(folds.targets.output_names)):
+    views, known = folds.views[rows], folds.target.explained_targets(model)
+    for output in range(len(folds.target.output_names)):
         if output in known:
             yield explain(model, views, known[output]).values
         else:
@@ -61,7 +60,7 @@ def _changes_by_shuffling(
 
     These changes do not add up to the output, as those of `explain` do.
     """
-    views, predict = folds.views[rows], partial(folds.targets.additive_output, model)
+    views, predict = folds.views[rows], partial(folds.target.additive_output, model)
     whole, changes = predict(views), {}
     for name, table in folds.views.tables.items():
         has = np.flatnonzero(table.observed[rows])

@@ -8,13 +8,11 @@ import pandas as pd
 
 from mvda._progress import with_progress
 from mvda._types import Array
-from mvda.data._coding import as_floats, text_columns
-from mvda.data._sample import sample_rows
-from mvda.data._table import Table
+from mvda.data import Table, as_floats, sample_rows, text_columns
 from mvda.inspection._contributions import contributions, count_columns
 from mvda.inspection._folds import Folds
 from mvda.inspection._intervals import repeat_numbers
-from mvda.kernels._pairwise import dense
+from mvda.kernels import dense
 
 #: At most this many rows are explained, and fewer if their contributions, for all outputs, pass
 #: this many cells.
@@ -29,7 +27,7 @@ def column_table(folds: Folds, seed: int) -> pd.DataFrame:
     The labels are those of `centred_contributions`, in the order of X.
     """
     entries = some_entries(np.unique(folds.rows, return_index=True)[1], folds, seed)
-    rows, names = folds.rows[entries], folds.targets.output_names
+    rows, names = folds.rows[entries], folds.target.output_names
     parts = centred_contributions(folds, entries, seed)
     tables = {output: _measures(folds, rows, x) for output, x in enumerate(parts)}
     measures = pd.concat(tables, axis=1)
@@ -51,7 +49,7 @@ def ranked(table: pd.DataFrame) -> pd.DataFrame:
 
 def some_entries(entries: Array, folds: Folds, seed: int) -> Array:
     """As many of these positions in `folds.rows` as are worth explaining, in rising order."""
-    cells = count_columns(folds.views) * len(folds.targets.output_names)
+    cells = count_columns(folds.views) * len(folds.target.output_names)
     most = np.clip(_MOST_CELLS // cells, _FEWEST_ROWS, _MOST_ROWS)
     return np.sort(entries[sample_rows(len(entries), most, seed)])
 
@@ -67,7 +65,7 @@ def centred_contributions(folds: Folds, entries: Array, seed: int) -> Iterator[p
     parts = [
         contributions(folds, folds.models[i], rows[numbers == i], seed) for i in np.unique(numbers)
     ]
-    outputs, count = zip(*parts, strict=True), len(folds.targets.output_names)
+    outputs, count = zip(*parts, strict=True), len(folds.target.output_names)
     for tables in with_progress(outputs, "Explaining", folds.verbose, count):
         # A view may be credited as a whole by only some of the models.
         table = pd.concat(map(_with_unique_labels, tables), ignore_index=True)

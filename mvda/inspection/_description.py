@@ -2,21 +2,23 @@
 
 import platform
 from collections.abc import Mapping
-from importlib import import_module
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import scipy
+import sklearn
 from scipy.sparse import issparse
 
 from mvda._pipelines import fit_argument
-from mvda.data._messages import counted
-from mvda.data._views import Views
+from mvda._version import __version__
+from mvda.data import Views
 from mvda.inspection._contributions import column_labels
 from mvda.inspection._folds import Folds
+from mvda.messages import counted
 
-_LIBRARIES = {"mvda": "mvda", "scikit-learn": "sklearn", "NumPy": "numpy", "SciPy": "scipy"}
+_LIBRARIES = {"scikit-learn": sklearn, "NumPy": np, "SciPy": scipy}
 
 
 def gap_shares(views: Views) -> pd.Series:
@@ -34,7 +36,7 @@ def gap_shares(views: Views) -> pd.Series:
 
 def metric_table(folds: Folds) -> pd.DataFrame:
     """The title of each metric of the folds' targets, and whether a lower value is better."""
-    metrics = folds.targets.metrics
+    metrics = folds.target.metrics
     rows = [(metric.title, metric.lower_is_better) for metric in metrics.values()]
     return pd.DataFrame(rows, list(metrics), ["title", "lower_is_better"])
 
@@ -54,7 +56,7 @@ def data_summary(folds: Folds) -> str:
     if folds.partly is not None:
         others = counted(len(folds.partly.unlabelled), "sample")
         text += f" The model also learns from {others} without a label."
-    return f"{text} {folds.targets.describe()}"
+    return f"{text} {folds.target.describe(folds.y)}"
 
 
 def methods(
@@ -67,7 +69,7 @@ def methods(
 ) -> str:
     """A paragraph that says how the scores were obtained, with the versions and the seed."""
     unit = "samples" if folds.groups is None else "groups"
-    has_share = any(metric.is_share for metric in folds.targets.metrics.values())
+    has_share = any(metric.is_share for metric in folds.target.metrics.values())
     wilson = ": Wilson's for an accuracy, and otherwise" if has_share else ","
     sentences = [
         f"The model is {' '.join(repr(folds.estimator).split())}.",
@@ -90,9 +92,10 @@ def methods(
         sentences.append(
             f"The model was {refits} on {n_permutations} shuffles of the targets{within}."
         )
-    versions = ", ".join(f"{name} {import_module(x).__version__}" for name, x in _LIBRARIES.items())
+    versions = ", ".join(f"{name} {x.__version__}" for name, x in _LIBRARIES.items())
     sentences.append(
-        f"Run with {versions} and Python {platform.python_version()}, with seed {seed}."
+        f"Run with mvda {__version__}, {versions} and Python {platform.python_version()}, "
+        f"with seed {seed}."
     )
     return " ".join(sentences)
 
@@ -101,7 +104,8 @@ def _validation(folds: Folds, cv: Any) -> str:
     if folds.splitter is None:
         return "It was fitted beforehand, and scored as it is."
     if isinstance(cv, Integral):
-        how = f"{'stratified ' * (folds.targets.strata is not None)}{cv}-fold cross-validation"
+        is_stratified = folds.target.fold_strata(folds.y) is not None
+        how = f"{'stratified ' * is_stratified}{cv}-fold cross-validation"
         repeats = len(folds.splits) // int(cv)
         how += f", repeated {repeats} times" * (repeats > 1)
         how += ", with each group kept in one fold" * (folds.groups is not None)

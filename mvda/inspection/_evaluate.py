@@ -11,10 +11,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from mvda._parameters import check_positive, check_share
 from mvda._pipelines import last_step
 from mvda._types import PerSample, Seed, ViewsLike
-from mvda.data._categories import decoded
-from mvda.data._messages import check_positive
+from mvda.data import decoded
 from mvda.inspection._breakdowns import by_pattern, by_site, by_view
 from mvda.inspection._comparison import all_scores, guess, leads, plain_models
 from mvda.inspection._contributions import count_columns, is_explained
@@ -22,10 +22,10 @@ from mvda.inspection._credit import column_table, ranked
 from mvda.inspection._description import data_summary, gap_shares, methods, metric_table
 from mvda.inspection._evaluation import Evaluation
 from mvda.inspection._folds import Folds
-from mvda.inspection._intervals import Intervals, check_confidence, repeat_numbers
+from mvda.inspection._intervals import Intervals, repeat_numbers
 from mvda.inspection._permutation import permutation_p_value
 from mvda.inspection._scores import HeldOut, Score
-from mvda.inspection._warnings import each_warning_once
+from mvda.messages import each_warning_once
 
 #: The most columns that are shuffled unasked, for an estimator that `explain` does not know.
 _MOST_SHUFFLED = 50
@@ -108,7 +108,7 @@ def evaluate(
     >>> bool(accuracy["low"] > accuracy["guess"])
     True
     """
-    check_confidence(confidence)
+    check_share("confidence", confidence)
     check_positive("n_permutations", n_permutations, integer=True, zero=True)
     seed: Any = random_state
     if not isinstance(seed, Integral):
@@ -178,7 +178,7 @@ def _is_fitted(estimator: Any) -> bool:
 def _predictions(held_out: HeldOut) -> pd.DataFrame:
     """A row for each held-out prediction, repeat after repeat, in the order of the samples."""
     folds, rows = held_out.folds, held_out.rows
-    table = pd.DataFrame(folds.targets.prediction_columns(rows, held_out.output))
+    table = pd.DataFrame(folds.target.prediction_columns(folds.y[rows], held_out.output))
     table["fold"] = folds.numbers
     if (repeats := repeat_numbers(rows)).any():
         table["repeat"] = repeats
@@ -195,7 +195,8 @@ def _exhibits(held_out: HeldOut) -> dict[str, Any]:
         output = held_out.output(name)
         return None if output is None else output[first]
 
-    return held_out.folds.targets.exhibits(held_out.rows[first], outputs)
+    folds = held_out.folds
+    return folds.target.exhibits(folds.y[held_out.rows[first]], outputs)
 
 
 def _columns(folds: Folds, seed: int) -> pd.DataFrame | None:

@@ -4,13 +4,12 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import import_module
-from typing import Any
 
 import pandas as pd
 
-from mvda.data._messages import rounded
-from mvda.inspection._targets._base import Chart, Counts
+from mvda.drawing import Chart, Counts
+from mvda.inspection._page import evaluation_page
+from mvda.messages import rounded
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -93,14 +92,10 @@ class Evaluation:
         does. Its figures need matplotlib.
         To add to it, use `mvda.report.evaluation_page`.
         """
-        return self._page().to_html(path)
+        return evaluation_page(self).to_html(path)
 
     def _repr_html_(self) -> str:
-        return self._page().to_iframe()
-
-    def _page(self) -> Any:
-        # Pages lie a layer above, so they are reached as a user would reach them.
-        return import_module("mvda.report").evaluation_page(self)
+        return evaluation_page(self).to_iframe()
 
     def __repr__(self) -> str:
         level = f"{100 * self.confidence:g}%"

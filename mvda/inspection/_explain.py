@@ -10,13 +10,9 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from mvda._pipelines import steps_of
 from mvda._types import Array, ViewsLike
-from mvda.data._passes import map_blocks
-from mvda.data._table import Table
-from mvda.data._views import Views, refuse_dask
-from mvda.kernels._blocks import BLOCK_BYTES
-from mvda.learner._contributions import contributions
-from mvda.learner._learner import Learner
-from mvda.learner._output import Output
+from mvda.data import Table, Views, map_blocks, refuse_dask
+from mvda.kernels import BLOCK_BYTES
+from mvda.learner import Learner, Output, contributions
 
 #: The column under which a view is credited as a whole.
 WHOLE_VIEW = "(whole view)"

@@ -14,15 +14,19 @@ from sklearn.utils.validation import check_is_fitted
 from mvda._pipelines import first_step, last_step
 from mvda._progress import with_progress
 from mvda._types import Array, PerSample, ViewsLike, ViewSpec
-from mvda.adaptation._scoring import SourceScorer, on_source
+from mvda.adaptation import SourceScorer, on_source
 from mvda.base import ViewsEstimator
-from mvda.data._categories import decoded
-from mvda.data._labels import group_codes, site_values
-from mvda.data._messages import listed
-from mvda.data._partial_labels import known_labels
-from mvda.data._schema import as_views, is_one_table
-from mvda.data._target_names import in_fitted_order
-from mvda.data._views import Views, refuse_dask, refuse_empty_samples
+from mvda.data import (
+    Views,
+    as_views,
+    decoded,
+    group_codes,
+    is_one_table,
+    known_labels,
+    refuse_dask,
+    refuse_empty_samples,
+    site_values,
+)
 from mvda.inspection._arguments import (
     Arguments,
     arguments_without,
@@ -33,8 +37,10 @@ from mvda.inspection._arguments import (
 )
 from mvda.inspection._seen import warn_of_training_samples
 from mvda.inspection._splits import Splits, Splitter, splitter_for
-from mvda.inspection._targets import Targets, refuse_unsupervised, targets_for
 from mvda.inspection._unlabelled import PartlyLabelled, refuse_numbered_splits
+from mvda.messages import listed
+from mvda.targets import TargetKind, kind_of
+from mvda.targets.numbers import in_fitted_order
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,9 @@ class Folds:
 
     estimator: Any
     views: Views
-    targets: Targets
+    target: TargetKind
+    #: In the kind's plain form.
+    y: Array
     #: The name of a metric of the targets, or a scikit-learn scoring.
     scoring: Any
     #: Each sample's group as a number, and its site as a category.
@@ -81,8 +89,7 @@ class Folds:
 
         The user's arguments are checked first.
         """
-        refuse_unsupervised(estimator)
-        views = checked_views(estimator, X)
+        kind, views = kind_of(estimator), checked_views(estimator, X)
         groups, sites = group_codes(views, groups), _site_categories(views, sites)
         arguments = checked_arguments(views, _view_spec(estimator), params or {})
         if cv is not None:
@@ -101,24 +108,24 @@ class Folds:
                 sites = None if sites is None else sites[rows].remove_unused_categories()
         if cv is None:
             y = in_fitted_order(last_step(estimator), y)
-        targets = targets_for(estimator, views, y)
-        metric = _scoring(scoring, targets)
-        folds = cls(estimator, views, targets, metric, groups, sites, n_jobs, verbose)
+        target, y = kind.read(views, y)
+        metric = _scoring(scoring, target)
+        folds = cls(estimator, views, target, y, metric, groups, sites, n_jobs, verbose)
         if cv is not None:
             return replace(
                 folds,
                 arguments=arguments,
                 partly=partly,
                 splitter=splitter_for(cv, n_repeats, groups, folds.site_codes, rng),
-            ).refitted_to(targets)
+            ).refitted_to(y)
         if params or n_repeats != 1:
             raise ValueError("params and n_repeats are for fit, which is called only with cv=.")
         check_is_fitted(estimator, msg="This %(name)s is not fitted. Fit it, or pass cv=5.")
         warn_of_training_samples(estimator, views)
         rows = np.arange(len(views))
         model = on_source(estimator) if isinstance(scoring, SourceScorer) else estimator
-        known = targets.known_to(estimator)
-        return replace(folds, targets=known, splits=[(rows[:0], rows)], models=[model])
+        target, y = target.known_to(estimator, y)
+        return replace(folds, target=target, y=y, splits=[(rows[:0], rows)], models=[model])
 
     @property
     def rows(self) -> Array:
@@ -142,14 +149,14 @@ class Folds:
 
     def guessing(self) -> Self:
         """The same folds, in which the best constant for the test rows takes each model's place."""
-        guess = self.targets.guess(self.rows)
+        guess = self.target.guess(self.y[self.rows])
         return replace(self, estimator=guess, models=[guess] * len(self.splits))
 
-    def refitted_to(self, targets: Targets) -> Self:
+    def refitted_to(self, y: Array) -> Self:
         """New splits and models for other targets. An estimator that came fitted stays as it is."""
         if self.splitter is None:
-            return replace(self, targets=targets)
-        return replace(self, targets=targets, splits=self.splitter(targets))._fitted()
+            return replace(self, y=y)
+        return replace(self, y=y, splits=self.splitter(y, self.target.fold_strata(y)))._fitted()
 
     def refitted_on_all(self) -> Self:
         """One model, whose training rows and test rows are all the rows."""
@@ -183,9 +190,10 @@ class Folds:
         return replace(self, models=[on_source(model) for model in models])
 
     def _training_data(self, train: Array, test: Array) -> tuple[Views, Array, Arguments]:
+        y = self.target.as_given(self.y[train])
         if self.partly is not None:
-            return self.partly.training_data(train, test, self.targets.y[train])
-        return self.views[train], self.targets.y[train], for_rows(self.arguments, train)
+            return self.partly.training_data(train, test, y)
+        return self.views[train], y, for_rows(self.arguments, train)
 
 
 def checked_views(estimator: Any, X: ViewsLike) -> Views:
@@ -219,16 +227,16 @@ def _with_units(
     return passing(estimator, "groups", groups) | passing(estimator, "sites", names) | arguments
 
 
-def _scoring(scoring: Any, targets: Targets) -> Any:
+def _scoring(scoring: Any, target: TargetKind) -> Any:
     """The scoring to use. An unknown name is refused here, before any fit."""
     if isinstance(scoring, SourceScorer):
         scoring = scoring.scoring
     if scoring is None:
-        return next(iter(targets.metrics))
-    names = [*targets.metrics, *get_scorer_names()]
+        return next(iter(target.metrics))
+    names = [*target.metrics, *get_scorer_names()]
     if not callable(scoring) and not (isinstance(scoring, str) and scoring in names):
         raise ValueError(
-            f"scoring must be one of {listed(targets.metrics, 20)}, or any one scoring of "
+            f"scoring must be one of {listed(target.metrics, 20)}, or any one scoring of "
             f"scikit-learn, not {scoring!r}."
         )
     return scoring

@@ -6,13 +6,13 @@ from typing import Any
 import pandas as pd
 from sklearn.utils import check_random_state
 
+from mvda._parameters import check_positive
 from mvda._types import PerSample, Seed, ViewsLike
-from mvda.data._messages import check_positive
 from mvda.inspection._contributions import count_columns, is_explained
 from mvda.inspection._credit import column_table, ranked
 from mvda.inspection._folds import Folds, checked_views
 from mvda.inspection._stability import stability
-from mvda.inspection._warnings import each_warning_once
+from mvda.messages import each_warning_once
 
 #: A column is stable if this share of the refits finds it.
 _STABLE_FROM = 0.6

@@ -24,12 +24,6 @@ def repeat_numbers(rows: Array) -> Array:
     return pd.Series(rows).groupby(rows).cumcount().to_numpy()
 
 
-def check_confidence(confidence: float) -> None:
-    """Refuse a level of confidence that is not a share."""
-    if not 0 < confidence < 1:
-        raise ValueError(f"confidence must be between 0 and 1, not {confidence!r}.")
-
-
 @dataclass(frozen=True)
 class Intervals:
     """Intervals at one level of confidence, all from the same resamples.

@@ -1,7 +1,5 @@
 """Permutation tests of a held-out score (Ojala and Garriga 2010)."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -13,10 +11,10 @@ from mvda.inspection._scores import HeldOut, Score
 def permutation_p_value(score: Score, n_permutations: int, seed: int) -> float:
     """The share of shuffles of the targets, the real order among them, that score as well."""
     folds, as_good = score.held_out.folds, 1
-    targets, rng = folds.targets, np.random.RandomState(seed)
+    rng = np.random.RandomState(seed)
     for _ in with_progress(range(n_permutations), "Permutations", folds.verbose):
-        order = shuffled_rows(targets.y, folds.groups, folds.site_codes, rng)
-        shuffled = Score(HeldOut(folds.refitted_to(replace(targets, y=targets.y[order]))))
+        order = shuffled_rows(folds.y, folds.groups, folds.site_codes, rng)
+        shuffled = Score(HeldOut(folds.refitted_to(folds.y[order])))
         as_good += not score.sign * (score.overall - shuffled.overall) > 1e-12
     return as_good / (n_permutations + 1)
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
+from mvda._parameters import check_option, check_positive, check_share
 from mvda._progress import with_progress
 from mvda._types import PerSample, Seed, ViewsLike
-from mvda.data._messages import check_option, check_positive
 from mvda.inspection._breakdowns import by_pattern, by_view, score_table
 from mvda.inspection._folds import Folds
-from mvda.inspection._intervals import Intervals, check_confidence
+from mvda.inspection._intervals import Intervals
 from mvda.inspection._scores import HeldOut, Score
-from mvda.inspection._warnings import each_warning_once
+from mvda.messages import each_warning_once
 
 
 @each_warning_once()
@@ -87,7 +87,7 @@ def score_by_pattern(
     (['view0', 'view0 + view1', 'view1'], 300)
     """
     rng = check_random_state(random_state)
-    check_confidence(confidence)
+    check_share("confidence", confidence)
     folds = Folds.of(
         estimator,
         X,
@@ -158,7 +158,7 @@ def view_importance(
     'signal'
     """
     rng = check_random_state(random_state)
-    check_confidence(confidence)
+    check_share("confidence", confidence)
     check_option("refit", refit, (None, True, False))
     if refit and cv is None:
         raise ValueError("Refitting needs training data: pass all the data, and cv=5.")
@@ -229,7 +229,7 @@ def score_by_missing_rate(
     [0.0, 0.67]
     """
     rng = check_random_state(random_state)
-    check_confidence(confidence)
+    check_share("confidence", confidence)
     check_positive("n_repeats", n_repeats, integer=True)
     if np.ndim(rates) != 1 or len(rates) == 0 or not all(0 <= rate <= 1 for rate in rates):
         raise ValueError(f"rates must be a list of numbers between 0 and 1, not {rates!r}.")

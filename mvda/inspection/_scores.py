@@ -13,10 +13,10 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import Tags, get_tags
 
 from mvda._types import Array
-from mvda.data._messages import listed
-from mvda.data._views import Views
+from mvda.data import Views
 from mvda.inspection._folds import Folds
 from mvda.inspection._intervals import Intervals
+from mvda.messages import listed
 
 _METHODS = ("predict", "predict_proba", "decision_function")
 
@@ -38,7 +38,7 @@ class HeldOut:
         """The entries in a form that the kind of target names; None if the models lack it."""
         if name not in self._outputs:
             parts: list[Any] = [
-                self.folds.targets.output(model, views[test], name)
+                self.folds.target.output(model, views[test], name)
                 for views in self._versions
                 for model, (_, test) in zip(self.folds.models, self.folds.splits, strict=True)
                 if len(test)
@@ -54,11 +54,12 @@ class Score:
     """
 
     def __init__(self, held_out: HeldOut, scoring: Any = None) -> None:
-        self.held_out, targets = held_out, held_out.folds.targets
+        self.held_out, target = held_out, held_out.folds.target
         scoring = held_out.folds.scoring if scoring is None else scoring
         self.name = scoring if isinstance(scoring, str) else "score"
-        self._metric = targets.metrics.get(scoring) if isinstance(scoring, str) else None
-        self._truth = (targets.truth if self._metric else targets.y)[held_out.rows]
+        self._metric = target.metrics.get(scoring) if isinstance(scoring, str) else None
+        y = held_out.folds.y[held_out.rows]
+        self._truth = y if self._metric else target.as_given(y)
         self._scorer = None if self._metric else get_scorer(scoring)
         try:
             self.overall = self._of(np.arange(len(self._truth)))
@@ -66,7 +67,7 @@ class Score:
             name = type(held_out.folds.estimator).__name__
             cause = str(error).replace(_Replay.__name__, name)
             if not self._metric:
-                cause = f"{cause.rstrip('.')}. These are built in: {listed(targets.metrics, 20)}."
+                cause = f"{cause.rstrip('.')}. These are built in: {listed(target.metrics, 20)}."
             raise ValueError(f"Cannot score {name} by {scoring!r}: {cause}") from error
 
     @classmethod
@@ -148,7 +149,7 @@ class _Replay:
 
     @property
     def classes_(self) -> Array:
-        return self.held_out.folds.targets.classes
+        return self.held_out.folds.target.labels
 
     def __sklearn_tags__(self) -> Tags:
         return get_tags(self.held_out.folds.models[0])

@@ -10,9 +10,10 @@ from scipy.stats import poisson
 
 from mvda._pipelines import steps_of
 from mvda._types import Array
-from mvda.data._views import Views
-from mvda.landmarks._wild import tame
-from mvda.learner._learner import Learner
+from mvda.data import Views
+from mvda.learner import Learner
+from mvda.messages import warn
+from mvda.statistics import tame
 
 #: The chance of a false warning, for each view.
 _FALSE_ALARM = 1e-4
@@ -21,25 +22,25 @@ _FALSE_ALARM = 1e-4
 def warn_of_training_samples(estimator: Any, views: Views) -> None:
     """Warn if `views` holds rows that the model kept of its training data."""
     if count := _count_training_samples(estimator, views):
-        warnings.warn(
-            f"At least {count} of these {len(views)} samples were in the model's training data, so "
-            "its scores are too good. Score it on other samples, or cross-validate with cv=5.",
-            stacklevel=4,
+        warn(
+            "At least {count} of these {total} samples were in the model's training data, so its "
+            "scores are too good. Score it on other samples, or cross-validate with cv=5.",
+            count=count,
+            total=len(views),
         )
 
 
 def _count_training_samples(estimator: Any, views: Views) -> int:
     """How many samples are recognised. Only the default models keep rows to know them by."""
     *transformers, model = steps_of(estimator)
-    if not isinstance(model, Learner) or not hasattr(model, "reference_"):
+    if not isinstance(model, Learner) or not model.__sklearn_is_fitted__():
         return 0
     with warnings.catch_warnings(action="ignore"):  # predicting will give them
         for transformer in transformers:
             views = transformer.transform(views)
         views, _ = tame(model.match_views(views), model.committee_.fences, far_rows=False)
-    if not model.reference_.kept:  # all views are precomputed
+    if not (kept := model.record_.stand_in_views).names:  # all views are precomputed
         return 0
-    kept = model.reference_.views(model.schema_)
     old, new = ([_hashes(data, name) for name in kept.names] for data in (kept, views))
     # One view may have been changed or left out, and one with few values identifies nobody.
     pairs = [*zip(old, new, strict=True), (np.sum(old, axis=0), np.sum(new, axis=0))]

@@ -7,20 +7,16 @@ from typing import Any
 
 import numpy as np
 from sklearn.model_selection import (
-    GroupKFold,
-    KFold,
-    StratifiedGroupKFold,
-    StratifiedKFold,
     check_cv,
 )
 
+from mvda._parameters import check_positive
 from mvda._types import Array
-from mvda.data._messages import check_positive
-from mvda.inspection._targets import Targets
+from mvda.statistics import splitter
 
 Splits = list[tuple[Array, Array]]
-#: Gives the splits for some targets. A permutation test asks again for each shuffle of them.
-Splitter = Callable[[Targets], Splits]
+#: Gives the splits for some targets and their strata. A permutation test asks for each shuffle.
+Splitter = Callable[[Array, Array | None], Splits]
 
 
 def splitter_for(
@@ -42,24 +38,21 @@ def splitter_for(
         return partial(_given_splits, check_cv(cv), groups)
     if sites is None or len(np.unique(sites)) < 2:
         raise ValueError('cv="sites" holds out each site in turn: pass sites=, with two or more.')
-    return lambda _: _by_site(sites, groups)
+    return lambda *_: _by_site(sites, groups)
 
 
 def _shuffled_folds(
-    n_folds: int, seeds: list[int], groups: Array | None, targets: Targets
+    n_folds: int, seeds: list[int], groups: Array | None, y: Array, strata: Array | None
 ) -> Splits:
     """Folds that keep strata even and groups whole. Files are often sorted by site or date."""
-    if groups is not None:
-        kind = GroupKFold if targets.strata is None else StratifiedGroupKFold
-    else:
-        kind = KFold if targets.strata is None else StratifiedKFold
-    splitters = [kind(n_folds, shuffle=True, random_state=seed) for seed in seeds]
-    return [split for cv in splitters for split in cv.split(targets.y, targets.strata, groups)]
+    kinds = {"stratified": strata is not None, "grouped": groups is not None}
+    splitters = [splitter(n_folds, seed, **kinds) for seed in seeds]
+    return [split for cv in splitters for split in cv.split(y, strata, groups)]
 
 
-def _given_splits(cv: Any, groups: Array | None, targets: Targets) -> Splits:
-    rows = np.arange(len(targets.y))
-    labels = targets.y if targets.strata is None else targets.strata
+def _given_splits(cv: Any, groups: Array | None, y: Array, strata: Array | None) -> Splits:
+    rows = np.arange(len(y))
+    labels = y if strata is None else strata
     return [(rows[train], rows[test]) for train, test in cv.split(rows[:, None], labels, groups)]
 
 

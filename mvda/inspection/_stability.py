@@ -24,7 +24,7 @@ def _found(folds: Folds, number: int, n_candidates: int, seed: int) -> pd.Series
     """Ones, labelled by the columns that one fold's model finds for any output."""
     entries = some_entries(np.flatnonzero(folds.numbers == number), folds, seed)
     rows, found = folds.rows[entries], []
-    signals = centred(folds.targets.signal()[rows], folds, rows).T
+    signals = centred(folds.target.signal(folds.y[rows]), folds, rows).T
     units = rows if folds.groups is None else folds.groups[rows]
     for parts, signal in zip(centred_contributions(folds, entries, seed), signals, strict=True):
         top = np.argsort(-parts.to_numpy().std(axis=0), kind="stable")[:n_candidates]

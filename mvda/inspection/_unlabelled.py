@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.model_selection import PredefinedSplit
 
 from mvda._types import Array
-from mvda.data._views import Views
+from mvda.data import Views
 from mvda.inspection._arguments import Arguments, arguments_without, for_rows
 
 

@@ -7,10 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from mvda.data._messages import import_extra, listed
-from mvda.data._table import as_table
+from mvda._extras import import_extra
+from mvda.data import as_table
 from mvda.io._options import Column, FileProblem, Options, several
 from mvda.io._view import FileView, NoSuchColumn
+from mvda.messages import listed
 
 
 def is_annotated(source: Any) -> bool:

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse, load_npz
 
-from mvda.data._messages import listed
-from mvda.data._table import as_table
+from mvda.data import as_table
 from mvda.io._ids import as_ids
 from mvda.io._matlab import MatlabObject, read_matlab
 from mvda.io._options import Column, FileProblem, Options, several
 from mvda.io._view import FileView, NoSuchColumn
+from mvda.messages import listed
 
 ARCHIVES = (".npz", ".npy", ".mat")
 #: What the field's benchmarks call their labels.

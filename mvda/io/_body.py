@@ -17,12 +17,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mvda.data._messages import listed
 from mvda.io._cells import is_number, shown_mark, tidy
 from mvda.io._formats import Format
 from mvda.io._layout import Layout, is_comment
 from mvda.io._options import GAPS, FileProblem
 from mvda.io._sheets import Row, Sheet, TextSheet
+from mvda.messages import listed
 
 #: Past this many characters pandas parses in pieces, which is slower but needs far less memory.
 _PARSED_AT_ONCE = 2**27

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from mvda.data._messages import listed
 from mvda.io._cells import is_number
 from mvda.io._options import FileProblem, Options
+from mvda.messages import listed
 
 _ID_TITLE = re.compile(r"(?i)id|(sample|patient|subject)([ _.-]?(id|name))?")
 #: Titles such as `tube_id`, `CaseID`, `eid` and `barcode`.

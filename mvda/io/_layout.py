@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_low
 
-from mvda.data._messages import listed
 from mvda.io._cells import TRUTH, as_number, is_number, tidy
 from mvda.io._formats import Format
 from mvda.io._ids import names_ids
 from mvda.io._options import FileProblem, Options
 from mvda.io._sheets import Row
+from mvda.messages import listed
 
 #: The name of a feature that the file leaves blank.
 UNNAMED = "unnamed"

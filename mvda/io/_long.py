@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mvda.data._messages import listed
 from mvda.io._ids import names_ids
 from mvda.io._options import FileProblem, Options, several
+from mvda.messages import listed
 
 _FEATURE = re.compile(
     r"(?i)(feature|variable|gene|probe|protein|metabolite|analyte|marker|taxon|otu)"

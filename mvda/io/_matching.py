@@ -1,13 +1,12 @@
 """Explain why ids that should match do not."""
 
-import warnings
 from collections.abc import Mapping
 
 import pandas as pd
 
-from mvda.data._join import unlinked
-from mvda.data._messages import listed
+from mvda.data import unlinked
 from mvda.io._view import FileView
+from mvda.messages import listed, warn
 
 
 def refuse_unrelated(views: Mapping[str, FileView], files: Mapping[str, str]) -> None:
@@ -63,10 +62,14 @@ def warn_of_near_ids(ids: Mapping[str, pd.Index]) -> None:
         spellings = dict(zip(_normalised(absent), absent, strict=True)) if len(new) else {}
         loose = zip(new, _normalised(new), strict=True) if spellings else ()
         if pairs := [(spellings[key], id_) for id_, key in loose if key in spellings]:
-            warnings.warn(
-                f"{len(pairs)} of the ids in {file} nearly match others, such as {pairs[0][1]!r} "
-                f"and {pairs[0][0]!r} in {first}. They count as different samples.",
-                stacklevel=4,
+            warn(
+                "{count} of the ids in {file} nearly match others, such as {id!r} and "
+                "{twin!r} in {first}. They count as different samples.",
+                count=len(pairs),
+                file=file,
+                id=pairs[0][1],
+                twin=pairs[0][0],
+                first=first,
             )
         known = known.append(new)
 

@@ -11,7 +11,7 @@ from scipy.io import loadmat
 from scipy.io.matlab import MatlabOpaque, MatReadError, matfile_version, varmats_from_mat
 from scipy.sparse import csc_array
 
-from mvda.data._messages import import_extra
+from mvda._extras import import_extra
 from mvda.io._options import FileProblem
 
 

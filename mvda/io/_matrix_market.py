@@ -7,11 +7,11 @@ import pandas as pd
 from scipy.io import mmread
 from scipy.sparse import csr_array
 
-from mvda.data._messages import listed
-from mvda.data._table import Table, as_table
+from mvda.data import Table, as_table
 from mvda.io._options import FileProblem, Options, several
 from mvda.io._sheets import DAMAGE, TextSheet, read_text
 from mvda.io._view import FileView
+from mvda.messages import listed
 
 _MATRIX = re.compile(r"(?i)(.*?)(matrix)?\.mtx(\.gz|\.bz2)?")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Number
 from typing import Any
 
-from mvda.data._messages import check_option, check_positive
+from mvda._parameters import check_option, check_positive
 
 #: A column's name, or its position among the columns other than the ids.
 Column = str | int

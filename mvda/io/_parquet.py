@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from mvda.data._coding import Coding
-from mvda.data._messages import import_extra, listed
-from mvda.data._table import as_table
+from mvda._extras import import_extra
+from mvda.data import Coding, as_table
 from mvda.io._cells import gap_codes
 from mvda.io._ids import as_ids, names_ids, refuse_repeats
 from mvda.io._layout import key_column
@@ -15,6 +14,7 @@ from mvda.io._long import long_columns, widened
 from mvda.io._options import Column, FileProblem, Options
 from mvda.io._table_file import located, only_position
 from mvda.io._view import FileView
+from mvda.messages import listed
 
 PARQUET = (".parquet", ".pq")
 

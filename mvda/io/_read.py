@@ -12,12 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from mvda.data._coding import text_columns
-from mvda.data._join import join
-from mvda.data._labels import warn_of_near_labels
-from mvda.data._messages import listed
-from mvda.data._table import scanned
-from mvda.data._views import Views
+from mvda.data import Views, join, scanned, text_columns, warn_of_near_labels
 from mvda.io._anndata import is_annotated, merged_labels, read_annotated, read_annotation
 from mvda.io._archives import ARCHIVES, read_archive, read_archive_labels
 from mvda.io._cells import gap_codes
@@ -30,6 +25,7 @@ from mvda.io._parquet import PARQUET, read_parquet, read_parquet_labels
 from mvda.io._sheets import OPENERS
 from mvda.io._tabular import read_table
 from mvda.io._view import FileView, NoSuchColumn
+from mvda.messages import listed
 
 T = TypeVar("T")
 #: One value for all files, or a dict of values by view.

@@ -14,9 +14,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from zipfile import BadZipFile
 
-from mvda.data._messages import import_extra, listed
+from mvda._extras import import_extra
 from mvda.io._cells import is_number
 from mvda.io._options import FileProblem, Options
+from mvda.messages import listed
 
 T = TypeVar("T")
 

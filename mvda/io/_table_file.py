@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from mvda._types import Array
-from mvda.data._messages import listed
 from mvda.io._body import Body, read_body
 from mvda.io._cells import is_number, tidy
 from mvda.io._formats import Format
@@ -25,6 +24,7 @@ from mvda.io._long import widened
 from mvda.io._options import Column, FileProblem, Options, several
 from mvda.io._sheets import Row, Sheet
 from mvda.io._view import NoSuchColumn
+from mvda.messages import listed
 
 
 @dataclass

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mvda.data._messages import listed
-from mvda.data._table import as_table
+from mvda.data import as_table
 from mvda.io._body import Body
 from mvda.io._cells import gap_codes, tidy
 from mvda.io._formats import open_sheet
@@ -27,6 +26,7 @@ from mvda.io._table_file import (
 )
 from mvda.io._values import Place, TextCells, categories
 from mvda.io._view import FileView
+from mvda.messages import listed
 
 
 def read_table(path: Path, options: Options) -> FileView:

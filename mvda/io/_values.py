@@ -1,6 +1,5 @@
 """Turn columns of text into numbers, booleans or categories, or refuse them as mistakes."""
 
-import warnings
 from collections.abc import Callable, Collection
 from typing import Any, NoReturn
 
@@ -8,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mvda._types import Array
-from mvda.data._coding import mostly_distinct, mostly_numbers
-from mvda.data._messages import listed
+from mvda.data import mostly_distinct, mostly_numbers
 from mvda.io._cells import (
     TRUTH,
     as_number,
@@ -21,6 +19,7 @@ from mvda.io._cells import (
     tidy,
 )
 from mvda.io._options import GAPS, FileProblem, Options
+from mvda.messages import listed, warn
 
 #: Says where the cell of a sample and a feature is in the file.
 Place = Callable[[int, int], str]
@@ -164,10 +163,10 @@ def categories(
         else:
             columns[i] = words
     if left_out := [names[i] for i, column in columns.items() if column is None]:
-        warnings.warn(
-            f"Columns {listed(left_out)} differ in nearly every row, like ids or free text, and "
-            "are left out.",
-            stacklevel=2,
+        warn(
+            "Columns {left_out} differ in nearly every row, like ids or free text, and are left "
+            "out.",
+            left_out=listed(left_out),
         )
     return columns
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from mvda.data._table import Table
+from mvda.data import Table
 from mvda.io._options import Column, FileProblem
 
 

@@ -3,8 +3,15 @@
 import numpy as np
 
 from mvda._types import Array
-from mvda.kernels._blocks import block_rows, row_blocks, threaded
-from mvda.kernels._pairwise import compare, median_distance, to_similarities, unit_rows
+from mvda.kernels import (
+    block_rows,
+    compare,
+    median_distance,
+    row_blocks,
+    threaded,
+    to_similarities,
+    unit_rows,
+)
 
 _PROBES = 400
 

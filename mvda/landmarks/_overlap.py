@@ -5,9 +5,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
 from mvda._types import Array
-from mvda.kernels import _loops
-from mvda.kernels._blocks import block_rows, row_blocks, threaded
-from mvda.kernels._pairwise import compare, squared_norms
+from mvda.kernels import block_rows, compare, decay_moments, row_blocks, squared_norms, threaded
 
 #: How much the rounding error of a distance may be magnified before double precision is used.
 _MOST_GAIN = 1000
@@ -101,7 +99,7 @@ def _overlap(distances: list[Array], counts: list[Array], typical: Array, rates:
     rates = np.minimum(np.maximum(rates, 2e-4 / np.where(reach > 0, reach, np.inf)), 1e30)
     pilots = np.exp(-rates * reach)
     (mean_s, square_s), (mean_t, square_t) = (
-        _loops.decay_moments(values, nearest, rates, pilots) / count
+        decay_moments(values, nearest, rates, pilots) / count
         for values, count in zip(distances, counts, strict=True)
     )
     variance = square_s - mean_s**2 + square_t - mean_t**2

@@ -8,9 +8,15 @@ from scipy.sparse import csc_array, issparse
 
 from mvda._stored import stored
 from mvda._types import Array, Matrix
-from mvda.kernels._blocks import block_rows, row_blocks
-from mvda.kernels._pairwise import compare, safe_precision, squared_norms, to_similarities
-from mvda.landmarks._scaling import Scaling
+from mvda.kernels import (
+    block_rows,
+    compare,
+    row_blocks,
+    safe_precision,
+    squared_norms,
+    to_similarities,
+)
+from mvda.statistics import Scaling
 
 
 @stored("Landmarks")

@@ -5,7 +5,6 @@ block is filled with its conditional mean. Each pattern of views then costs one 
 of z, however many views and features there are.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import Self
@@ -14,19 +13,12 @@ import numpy as np
 
 from mvda._stored import stored
 from mvda._types import Array
-from mvda.landmarks._spectra import top_eigenpairs
+from mvda.data import patterns
+from mvda.solvers import top_eigenpairs
 
 #: The noise of each feature, as a share of its view's total variance.
 _NOISE = 0.001
 _PUBLISHED_RIDGE = 0.1
-
-
-def patterns(observed: Array) -> Iterator[tuple[Array, Array]]:
-    """Each distinct row of `observed`, with the positions at which it occurs."""
-    order = np.lexsort(observed.T)
-    changes = (observed[order[1:]] != observed[order[:-1]]).any(axis=1)
-    for rows in np.split(order, np.flatnonzero(changes) + 1) if len(order) else ():
-        yield observed[rows[0]], rows
 
 
 def column_blocks(widths: Array) -> list[slice]:

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.cluster import kmeans_plusplus
 
 from mvda._types import Array, Matrix, Seed
-from mvda.data._sample import ranks_within
+from mvda.data import ranks_within
 
 
 def stratified(codes: Array, count: int, floor: int = 1) -> Array:

@@ -7,16 +7,14 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csr_array, issparse, vstack
 
+from mvda._parameters import check_option, check_positive
 from mvda._types import Array
-from mvda.data._messages import check_option, check_positive
-from mvda.data._passes import sum_blocks
-from mvda.data._table import Table
-from mvda.data._views import Views
-from mvda.kernels._pairwise import METRICS, STATIONARY, dense, median_distance, to_similarities
+from mvda.data import Table, Views, sum_blocks
+from mvda.kernels import METRICS, STATIONARY, dense, median_distance, to_similarities
 from mvda.landmarks._projection import LandmarkMap, Landmarks, PrecomputedLandmarks
 from mvda.landmarks._reconstruction import column_blocks
-from mvda.landmarks._scaling import Moments, Scaling, fit_scaling, signed_root
-from mvda.landmarks._spectra import whitener
+from mvda.solvers import whitener
+from mvda.statistics import Moments, Scaling, fit_scaling, signed_root
 
 
 def stacked_tables(top: Table, bottom: Table) -> Table:

@@ -1,8 +1,26 @@
-"""The default model: a committee of experts, for a task. Import these from `mvda`."""
+"""The default model: a committee of experts, for a kind of target. Import these from `mvda`."""
 
 from mvda.learner._classifier import LandmarkClassifier
+from mvda.learner._committee import Member
+from mvda.learner._contributions import contributions
+from mvda.learner._learner import Learner, committee_evidence, corrected, expert_evidence
+from mvda.learner._output import Output
 from mvda.learner._regressor import LandmarkRegressor
+from mvda.learner._stand_ins import StandIns
 from mvda.learner._survival import LandmarkSurvival
 from mvda.learner.experts import ColumnExpert
 
-__all__ = ["ColumnExpert", "LandmarkClassifier", "LandmarkRegressor", "LandmarkSurvival"]
+__all__ = [
+    "ColumnExpert",
+    "LandmarkClassifier",
+    "LandmarkRegressor",
+    "LandmarkSurvival",
+    "Learner",
+    "Member",
+    "Output",
+    "StandIns",
+    "committee_evidence",
+    "contributions",
+    "corrected",
+    "expert_evidence",
+]

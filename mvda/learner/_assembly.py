@@ -6,15 +6,14 @@ import numpy as np
 
 from mvda._progress import with_progress
 from mvda._types import Array
-from mvda.data._messages import listed
-from mvda.kernels._blocks import threaded
+from mvda.kernels import threaded
 from mvda.learner._committee import Committee, Member
-from mvda.learner._fusion import fit_discounts
+from mvda.learner._fusion import Fusion, fit_discounts
 from mvda.learner._labelled import Labelled
 from mvda.learner._training import Training
-from mvda.learner.experts._expert import Candidate, Kind
-from mvda.learner.experts._selection import without_outclassed
-from mvda.learner.tasks._task import Calibrated, credibility
+from mvda.learner.experts import Candidate, Kind, without_outclassed
+from mvda.messages import listed
+from mvda.targets import Calibrated, credibility
 
 _FUSION_CELLS = 2**23
 
@@ -38,10 +37,10 @@ def assemble(
     uses = np.array([np.isin(sample.views.names, names) for names in sets])
 
     def calibrate(found: Candidate) -> Calibrated:
-        return sample.task.calibrate(found.outputs, training.sample_with(found.expert.view_names))
+        return sample.target.calibrate(found.outputs, training.sample_with(found.expert.view_names))
 
     calibrated = list(threaded(calibrate, candidates))
-    evidence = np.zeros((len(sample), len(candidates), sample.task.n_outputs))
+    evidence = np.zeros((len(sample), len(candidates), sample.target.n_outputs))
     for m, (found, result) in enumerate(zip(candidates, calibrated, strict=True)):
         evidence[found.rows, m] = result.evidence
     rows = slice(max(500, _FUSION_CELLS // evidence[0].size))
@@ -56,8 +55,9 @@ def assemble(
         Member(found.expert, result.calibration, result.strength)
         for found, result in zip(candidates, calibrated, strict=True)
     ]
-    committee = Committee(members, sample.task.n_outputs, uses, discounts, training.fences)
-    committee.credibility = _credibility(committee.fuse(evidence[rows], observed), data)
+    fusion = Fusion(uses, discounts)
+    committee = Committee(members, sample.target.n_outputs, fusion, training.fences)
+    committee.credibility = _credibility(fusion.fuse(evidence[rows], observed), data)
     return committee, committee.credibility * evidence
 
 
@@ -81,8 +81,8 @@ def _winners(training: Training, kinds: list[Kind]) -> list[Candidate]:
 def _credibility(fused: Array, data: Labelled) -> float:
     """How far to believe a committee, allowing for its search among experts and their weights."""
     nothing, loss = (
-        data.task.fused_loss(x[:, None], data, data.votes[:, None])[0] for x in (0 * fused, fused)
+        data.target.fused_loss(x[:, None], data, data.votes[:, None])[0] for x in (0 * fused, fused)
     )
     gain = (nothing - loss) / data.votes.sum()
-    chance = data.task.chance_gain(data.n_independent)
+    chance = data.target.chance_gain(data.n_independent)
     return credibility(gain, data.n_independent, chance, steepness=3)

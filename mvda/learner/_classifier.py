@@ -7,19 +7,18 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from mvda._parameters import check_option
 from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.base import ViewsClassifier
-from mvda.data._labels import class_weights, per_sample
-from mvda.data._messages import check_option, listed
-from mvda.data._partial_labels import known_labels
-from mvda.data._views import LacksLabels, Views
-from mvda.kernels._blocks import own_threads
+from mvda.data import LacksLabels, Views, known_labels, per_sample
+from mvda.kernels import own_threads
 from mvda.learner._conformal import Quantiles
 from mvda.learner._learner import Learner
 from mvda.learner._output import Output
 from mvda.learner._training import look_up
-from mvda.learner.tasks._classes import Classes
+from mvda.messages import listed
+from mvda.targets.classes import Classes, class_weights
 
 
 @stored("LandmarkClassifier")
@@ -77,7 +76,8 @@ class LandmarkClassifier(ViewsClassifier, Learner):
 
     _state = ("class_weight_", "class_shares_", "class_mix_")
 
-    task_: Classes
+    target_kind = Classes
+    target_: Classes
 
     def __init__(
         self,
@@ -139,7 +139,7 @@ class LandmarkClassifier(ViewsClassifier, Learner):
             counts = np.asarray(np.bincount(codes, 1.0 * (weights > 0), minlength=len(totals)))
             weights = weights / look_up(totals / np.maximum(counts, 1) + (counts == 0), codes)
         self._fit_committee(
-            views, Classes(len(totals), self.classes_), codes, weights, groups, sites, unlabelled
+            views, Classes(self.classes_), codes, weights, groups, sites, unlabelled
         )
         return self
 
@@ -192,13 +192,13 @@ class LandmarkClassifier(ViewsClassifier, Learner):
 
     def _log_odds(self, evidence: Array, codes: Array) -> tuple[Array, Array]:
         """Of each row's class against all others, and their gradient by the evidence."""
-        logs, own = self._log_proba(evidence), self.task_.encode(codes) > 0
+        logs, own = self._log_proba(evidence), self.target_.encode(codes) > 0
         others = np.where(own, -np.inf, logs)
         total = np.logaddexp.reduce(others, axis=1)
         return logs[own] - total, own - np.exp(others - total[:, None])
 
     def _log_proba(self, evidence: Array, observed: Array | None = None) -> Array:
-        return self.task_.predict(evidence, self.class_mix_ * self.class_weight_)
+        return self.target_.predict(evidence, self.class_mix_ * self.class_weight_)
 
     def _proba(self, evidence: Array, observed: Array) -> Array:
         return np.exp(self._log_proba(evidence))

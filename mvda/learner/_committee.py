@@ -7,13 +7,12 @@ import numpy as np
 
 from mvda._stored import stored
 from mvda._types import Array
-from mvda.data._views import Views
-from mvda.kernels._blocks import BLOCK_BYTES
-from mvda.landmarks._wild import Fences, tame
-from mvda.learner._fusion import available_experts, fusion_weights
-from mvda.learner._labelled import rows_with
-from mvda.learner.experts._expert import Expert
-from mvda.learner.tasks._task import Calibration
+from mvda.data import Views, rows_with
+from mvda.kernels import BLOCK_BYTES
+from mvda.learner._fusion import Fusion
+from mvda.learner.experts import Expert
+from mvda.statistics import Fences, tame
+from mvda.targets import Calibration
 
 
 @stored("Member")
@@ -33,10 +32,7 @@ class Committee:
 
     members: list[Member]
     n_outputs: int
-    #: Boolean, (experts, views).
-    uses: Array
-    #: The matrix D of `_fusion`.
-    discounts: Array
+    fusion: Fusion
     fences: dict[str, Fences] = field(default_factory=dict)
     #: What all evidence is multiplied by: under 1 if the search for experts could explain it.
     credibility: float = 1.0
@@ -51,18 +47,6 @@ class Committee:
                 outputs = member.expert.outputs(views, rows, shared)
                 evidence[rows, m] = self.credibility * member.calibration.evidence(outputs)
         return evidence
-
-    def weights(self, observed: Array) -> Array:
-        """The weight of each expert for each row, given which views are `observed`."""
-        return fusion_weights(available_experts(observed, self.uses), self.discounts)
-
-    def fuse(self, evidence: Array, observed: Array) -> Array:
-        """The weighted sum of the evidence of the experts whose views are `observed`."""
-        return np.einsum("im,imk->ik", self.weights(observed), evidence)
-
-    def by_view(self, evidence: Array) -> Array:
-        """The fused evidence of each view on its own, of shape (rows, views, outputs)."""
-        return self.weights(np.eye(self.uses.shape[1], dtype=bool)) @ evidence
 
     @property
     def row_bytes(self) -> int:

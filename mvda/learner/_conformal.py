@@ -4,16 +4,16 @@ That evidence can be fused for any set of views, also for rows that had more. So
 gets its own conformal quantile (Vovk, Gammerman and Shafer 2005), from all rows that have it.
 """
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from numbers import Real
 
 import numpy as np
 
+from mvda._parameters import check_share
 from mvda._types import Array
-from mvda.landmarks._reconstruction import patterns
-from mvda.learner._learner import Learner, held_out_evidence
+from mvda.data import patterns
+from mvda.learner._learner import Learner
+from mvda.messages import warn
 
 #: A quantile should rest on about this many rows beyond it. If too few have all the views of a
 #: set, those that lack the fewest join them; knowing less, they can only widen the answer.
@@ -28,18 +28,16 @@ class Quantiles:
     confidence: float
     #: From fused evidence and y to how wrong each row is, with a column for each quantile.
     errors: Callable[[Array, Array], Array]
-    #: How much of the new samples each of the task's strata makes up, if that is known.
+    #: How much of the new samples each of the target kind's strata makes up, if that is known.
     mix: Array | None = None
     _known: dict[bytes, Array] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not isinstance(self.confidence, Real) or not 0 < self.confidence < 1:
-            raise ValueError(f"confidence must lie between 0 and 1, not {self.confidence!r}.")
-        if self.model.adaptation_:
-            warnings.warn(
+        check_share("confidence", self.confidence)
+        if self.model.site_ is not None:
+            warn(
                 "This model was adapted, but its errors are known from the training data only. "
-                "The stated confidence may not hold at the new site.",
-                stacklevel=4,
+                "The stated confidence may not hold at the new site."
             )
 
     def for_rows(self, observed: Array) -> Array:
@@ -51,13 +49,13 @@ class Quantiles:
 
     def _of(self, pattern: Array) -> Array:
         if (key := pattern.tobytes()) not in self._known:
-            reference, enough = self.model.reference_, int(_ROWS_BEYOND / (1 - self.confidence))
-            rows, fused = held_out_evidence(self.model, pattern, enough + 1)
-            y, weights = reference.y[rows], reference.weights[rows]
+            enough = int(_ROWS_BEYOND / (1 - self.confidence))
+            rows = self.model.record_.held_out.with_views(pattern, enough + 1)
+            y, weights = rows.y, rows.weights
             if self.mix is not None:  # the rows that have a view may be a mix of their own
-                strata = self.model.task_.strata(y)
+                strata = self.model.target_.strata(y)
                 weights = weights * self.mix[strata] / np.bincount(strata, weights)[strata]
-            errors = self.errors(fused, y)
+            errors = self.errors(rows.fused(), y)
             self._known[key] = np.array(
                 [upper_quantile(e, weights, self.confidence) for e in errors.T]
             )

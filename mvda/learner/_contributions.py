@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from mvda._types import Array
-from mvda.data._views import Views
-from mvda.landmarks._wild import tame
+from mvda.data import Views, rows_with
 from mvda.learner._committee import Member
-from mvda.learner._labelled import rows_with
 from mvda.learner._learner import Learner, corrected, views_in_use
 from mvda.learner._output import Output
+from mvda.statistics import tame
 
 _STEPS = 12
 
@@ -82,7 +81,7 @@ def contributions(model: Learner, output: Output, views: Views) -> Contributions
 def _paths(model: Learner, views: Views) -> list[_Path]:
     committee = model.committee_
     members = committee.members
-    weights = committee.credibility * committee.weights(views_in_use(model, views))
+    weights = committee.credibility * committee.fusion.weights(views_in_use(model, views))
     if model.site_ is not None:
         members, weights = model.site_.members(views, members, weights)
     shared: dict[Any, Any] = {}

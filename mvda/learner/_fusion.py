@@ -5,9 +5,12 @@ own so has weight 1 and stays calibrated; copies of one expert share a weight of
 independent ones all count in full (D = 0). One matrix D ≥ 0 serves every pattern of views.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.optimize import minimize
 
+from mvda._stored import stored
 from mvda._types import Array
 from mvda.learner._labelled import Labelled
 
@@ -18,6 +21,29 @@ _PRIOR = np.array([-1.0, 1.0, 1.0, 0.5])
 _PENALTIES = (0.5, 0.4, 3.0)
 #: How much a row counts with all its views, with some, and with one.
 _PATTERN_SHARES = (0.5, 0.3, 0.2)
+
+
+@stored("Fusion")
+@dataclass(frozen=True)
+class Fusion:
+    """How the evidence of a committee's experts adds up."""
+
+    #: Boolean, (experts, views).
+    uses: Array
+    #: The matrix D.
+    discounts: Array
+
+    def weights(self, observed: Array) -> Array:
+        """The weight of each expert for each row, given which views are `observed`."""
+        return fusion_weights(available_experts(observed, self.uses), self.discounts)
+
+    def fuse(self, evidence: Array, observed: Array) -> Array:
+        """The weighted sum of the evidence of the experts whose views are `observed`."""
+        return np.einsum("im,imk->ik", self.weights(observed), evidence)
+
+    def by_view(self, evidence: Array) -> Array:
+        """The fused evidence of each view on its own, of shape (rows, views, outputs)."""
+        return self.weights(np.eye(self.uses.shape[1], dtype=bool)) @ evidence
 
 
 def fusion_weights(available: Array, discounts: Array) -> Array:
@@ -58,7 +84,7 @@ def fit_discounts(
     leads *= same_views
     traits = np.stack([np.ones_like(common), common, log_gains - log_gains[:, None], leads], -1)
     sizes = (len(_PRIOR), 2 * n_experts, n_experts**2)
-    penalties = data.task.fusion_stiffness(data.n_independent) * np.repeat(_PENALTIES, sizes)
+    penalties = data.target.fusion_stiffness(data.n_independent) * np.repeat(_PENALTIES, sizes)
 
     def tied(logs: Array) -> Array:
         """D_mn D_nm = 1 for two experts of the same views: on their own, their weights add to 1."""
@@ -73,7 +99,7 @@ def fit_discounts(
     def objective(parameters: Array) -> tuple[float, Array]:
         D = discounts(parameters)
         expert_weights = fusion_weights(available, D)
-        loss, pull = data.task.fused_loss(expert_weights @ evidence, data, shares)
+        loss, pull = data.target.fused_loss(expert_weights @ evidence, data, shares)
         by_weight = -(pull @ evidence.swapaxes(1, 2)) * expert_weights**2
         by_log = tied(by_weight.reshape(-1, n_experts).T @ available.reshape(-1, n_experts) * D)
         parts = np.tensordot(by_log, traits), by_log.sum(axis=1), by_log.sum(axis=0), by_log.ravel()

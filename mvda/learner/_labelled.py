@@ -1,51 +1,29 @@
-"""Labelled rows in memory, and how they are held out."""
+"""Labelled rows in memory."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
-from operator import and_
 from typing import Any, Self
 
-import numpy as np
-
 from mvda._types import Array
-from mvda.data._views import Views
-from mvda.landmarks._ranks import Ranks
-from mvda.landmarks._scaling import Moments
-from mvda.learner.tasks._task import Task
-
-#: A site with more of the rows than this is not held out: too few would be left to learn from.
-_LARGEST_SITE = 0.7
-
-
-def rows_with(views: Views, names: Sequence[str]) -> Array:
-    """The positions of the samples that have all these views."""
-    return reduce(and_, (views.table(name).observed for name in names)).nonzero()[0]
+from mvda.data import Views
+from mvda.statistics import Moments, Ranks
+from mvda.targets import TargetRows
 
 
 @dataclass
-class Labelled:
-    """Some of the training rows, in random order."""
+class Labelled(TargetRows):
+    """Some of the training rows with their views, in random order."""
 
-    task: Task
     views: Views
-    y: Array
-    weights: Array
-    #: Each row's subject. Without groups, each row has its own.
-    groups: Array
-    sites: Array | None = None
     #: Costly results about single views, which experts on these same rows pass on to each other.
     known: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
-
-    def __len__(self) -> int:
-        return len(self.y)
 
     def take(self, rows: Array | slice, names: Sequence[str] = ()) -> Self:
         """These rows, with only these views if any are named."""
         views = (self.views.select(*names) if names else self.views)[rows]
         sites = None if self.sites is None else self.sites[rows]
         values = self.y[rows], self.weights[rows], self.groups[rows]
-        return type(self)(self.task, views, *values, sites)
+        return type(self)(self.target, *values, sites, views)
 
     def moments(self, name: str) -> Moments:
         """Those of a view's columns."""
@@ -58,91 +36,3 @@ class Labelled:
         if (Ranks, name) not in self.known:
             self.known[Ranks, name] = Ranks.if_heavy_tailed(self.views[name])
         return self.known[Ranks, name]
-
-    @cached_property
-    def Y(self) -> Array:
-        """What the experts regress on."""
-        return self.task.encode(self.y)
-
-    @cached_property
-    def mean(self) -> Array:
-        """The weighted mean of Y."""
-        return np.average(self.Y, axis=0, weights=self.weights)
-
-    @cached_property
-    def votes(self) -> Array:
-        """The rows' weights in validation: capped, or a few heavy rows would decide it all."""
-        heaviest = np.sort(self.weights)[-int(len(self) ** 0.5) :]
-        votes = np.minimum(self.weights, heaviest[0])
-        return votes * (votes.sum() / (votes @ votes))  # their sum is the effective number of rows
-
-    @cached_property
-    def holds_out_sites(self) -> bool:
-        """Whether validation holds out whole sites.
-
-        It does not if one site has most rows or all of a class, or if a subject spans sites.
-        """
-        if self.sites is None or np.bincount(self.sites).max() > _LARGEST_SITE * len(self):
-            return False
-        codes = self.task.class_codes(self.y)
-        if codes is not None and (_spans(codes, self.sites) < 2).any():
-            return False
-        return bool((_spans(self.groups, self.sites) == 1).all())
-
-    @property
-    def held_together(self) -> Array:
-        """Rows with the same number here are held out together."""
-        return self.sites if self.sites is not None and self.holds_out_sites else self.groups
-
-    @property
-    def holds_out_single_rows(self) -> bool:
-        return len(np.unique(self.held_together)) == len(self) > 1
-
-    def folds(self, count: int) -> list[Array]:
-        """Masks of the rows that each fold holds out. There is none if all rows belong together."""
-        numbers = np.unique(self.held_together, return_inverse=True)[1] % count
-        return [numbers == fold for fold in np.unique(numbers)] if numbers.any() else []
-
-    @cached_property
-    def n_independent(self) -> float:
-        """How many independent rows these are worth as evidence about their targets.
-
-        A subject whose rows share one target counts once. In a group whose targets vary as much as
-        all do, such as a hospital, every row counts.
-        """
-        groups = np.unique(self.groups, return_inverse=True)[1]
-        sizes, weights = np.bincount(groups), self.weights
-        means: Array = np.column_stack(
-            [np.bincount(groups, weights * column) for column in self.Y.T]
-        )
-        means = means / np.maximum(np.bincount(groups, weights), 1e-300)[:, None]
-        centres = means[groups], self.mean
-        within, total = (np.sum(weights @ (self.Y - centre) ** 2) for centre in centres)
-        return float(len(sizes) + (len(self) - len(sizes)) * within / max(total, 1e-300))
-
-    def loss(self, outputs: Array | None = None) -> float:
-        """The task's loss of held-out outputs; without any, that of knowing nothing."""
-        return self.task.loss(np.zeros_like(self.Y) if outputs is None else outputs, self)
-
-    def share_explained(self, loss: float) -> float:
-        """The share of the loss of knowing nothing that is saved at this loss."""
-        return 1 - loss / nothing if (nothing := self.loss()) > 0 else 0.0
-
-    def outputs(self, predictions: Array, folds: list[Array] | None = None) -> Array:
-        """Held-out outputs, from predictions of Y made without each fold, or without each row.
-
-        With an empty list of folds nothing could be held out, and the outputs are zero.
-        """
-        if folds == []:
-            return np.zeros_like(self.Y)
-        mean = self.mean
-        pulls, weights = (self.Y - mean) * self.weights[:, None], self.weights.copy()
-        for held in folds or ():
-            pulls[held], weights[held] = pulls[held].sum(axis=0), weights[held].sum()
-        mean_shift = -pulls / np.maximum(self.weights.sum() - weights, 1e-300)[:, None]
-        return self.task.without_mean_shift(predictions - mean, mean_shift, self)
-
-
-def _spans(codes: Array, sites: Array) -> Array:
-    """For each distinct code, at how many sites it occurs."""
-    return np.unique(np.unique(np.stack([codes, sites]), axis=1)[0], return_counts=True)[1]

@@ -1,11 +1,11 @@
-"""What the default models share, whatever their task: the course of a fit, and of a prediction."""
+"""What the default models share: the course of a fit, and of a prediction."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import pandas as pd
@@ -13,32 +13,30 @@ from scipy.sparse import issparse
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from mvda._parameters import check_option
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.base import ViewsEstimator
-from mvda.data._labels import group_codes, site_values
-from mvda.data._messages import check_option
-from mvda.data._passes import map_blocks
-from mvda.data._schema import OtherColumns, Schema
-from mvda.data._views import Views
-from mvda.landmarks._scaling import Correction
-from mvda.landmarks._wild import WildCells, tame
+from mvda.data import OtherColumns, Schema, Views, group_codes, map_blocks, site_values
 from mvda.learner._assembly import assemble
 from mvda.learner._committee import Member
 from mvda.learner._limits import count_landmarks, refuse_too_many, sample_size
 from mvda.learner._output import Output
-from mvda.learner._reference import Reference
-from mvda.learner._sites import groups_like_sites
-from mvda.learner._training import Settings, Targets, Training
+from mvda.learner._record import record_of
+from mvda.learner._training import Settings, Training, TrainingTargets
 from mvda.learner.experts import contests
-from mvda.learner.tasks._task import Task
+from mvda.statistics import Correction, WildCells, tame
+from mvda.targets import TargetKind, groups_like_sites
 
 #: A ridge is divided by each weight, and must stay finite.
 _LEAST_WEIGHT = 1e-30
 _EXPERT_COLUMNS = "views kind method scaling columns kernel bandwidth landmarks strength weight"
 
 
-class Site(Protocol):
+class SiteAdjustment(Protocol):
     """What `mvda.adapt` puts between a model and the samples of one site."""
+
+    #: How the model does on the site's labels; None if it was given none.
+    validation: Any
 
     def evidence(self, views: Views, own: Callable[[Views], Array]) -> Array:
         """The fused evidence for corrected views, given how the model computes its `own`."""
@@ -56,13 +54,15 @@ class Site(Protocol):
 
 
 class Learner(ViewsEstimator, ABC):
-    """A committee of experts for one task. A subclass checks its targets and names the task."""
+    """A committee of experts for one kind of target. A subclass names it and reads y."""
 
-    _state: tuple[str, ...] = ("task_", "committee_", "reference_")
+    _state: tuple[str, ...] = ("target_", "committee_", "record_")
     _state += ("corrections_", "ignored_views_", "site_", "adaptation_")
 
     takes_dask = True
-    site_: Site | None
+    target_kind: ClassVar[type[TargetKind]]
+    #: None unless `mvda.adapt` changed the model.
+    site_: SiteAdjustment | None
 
     def __init__(
         self,
@@ -99,57 +99,53 @@ class Learner(ViewsEstimator, ABC):
     def _fit_committee(
         self,
         views: Views,
-        task: Task,
+        target: TargetKind,
         y: Any,
         weights: Any,
         groups: PerSample,
         sites: PerSample,
         unlabelled: Views | None = None,
+        recorded_y: Any = None,
     ) -> None:
-        """Fit on checked views, and on targets in the task's form."""
+        """Fit on checked views, and on targets in their kind's plain form.
+
+        The record gets `recorded_y`, if the committee learns other targets than were given.
+        """
         check_option("scale", self.scale, ("auto", True, False))
         kinds = contests(self.experts, with_graphs=unlabelled is not None)
-        refuse_too_many(len(views.names), task.n_outputs)
+        refuse_too_many(len(views.names), target.n_outputs)
         n_rows = len(views) if weights is None else int((weights > 0).sum())
         width = sum(table.width for table in views.tables.values() if not issparse(table.values))
         n_landmarks = count_landmarks(self.n_landmarks, n_rows, width, len(views.names))
         groups, sites = group_codes(views, groups), site_codes(views, sites)
         if (
-            uneven := sites if sites is not None else groups_like_sites(groups, task.strata, y)
+            uneven := sites if sites is not None else groups_like_sites(groups, target.strata, y)
         ) is not None:
             weights = np.ones(len(views)) if weights is None else np.asarray(weights)
-            weights = weights * task.site_factors(np.asarray(y), uneven, weights)
+            weights = weights * target.site_factors(np.asarray(y), uneven, weights)
         if weights is not None:
             weights = weights / float(weights.sum()) * n_rows
             weights = np.maximum(weights, _LEAST_WEIGHT * (weights > 0))
         rng = check_random_state(self.random_state)
         training = Training(
             views,
-            Targets(task, y, weights, groups, sites),
+            TrainingTargets(target, y, weights, groups, sites),
             Settings(n_landmarks, self.scale, copy(rng).randint(2**31 - 1), self.verbose),
+            n_rows,
             unlabelled,
         )
         training.draw_sample(sample_size(n_landmarks, width) + 1, rng)
         committee, evidence = assemble(training, kinds, rng)
-        coverage = np.array(list(training.counts.values())) / n_rows
-        reference = Reference.of(
-            training.sample,
-            training.sampled,
-            training.kept,
-            evidence,
-            coverage,
-            training.row_cells,
-            n_landmarks,
-        )
+        record = record_of(training, self.schema_, committee.fusion, evidence, recorded_y)
         wanted = [member.expert.kept_numbers() for member in committee.members]
-        for name, numbers in reference.kept_numbers():
+        for name, numbers in record.stand_ins.kept_numbers():
             others = [own[name] for own in wanted if name in own]
             training.kept[name].keep_only(np.concatenate([numbers, *others]))
         self.corrections_: dict[str, Correction] = {}
         self.ignored_views_: list[str] = []
         self.site_ = None
         self.adaptation_: list[str] = []
-        self.task_, self.committee_, self.reference_ = task, committee, reference
+        self.target_, self.committee_, self.record_ = target, committee, record
 
     def _map_evidence(self, X: ViewsLike, finish: Callable[..., Array]) -> Array:
         """`finish(fused evidence, views in use)`, block by block; lazy if X is."""
@@ -161,14 +157,14 @@ class Learner(ViewsEstimator, ABC):
             row_bytes=self.committee_.row_bytes,
             progress="Predicting" if self.verbose else None,
         )
-        sum(wild or (), WildCells()).warn(stacklevel=3)
+        sum(wild or (), WildCells()).warn()
         return result
 
     @property
     def experts_(self) -> pd.DataFrame:
         check_is_fitted(self)
         committee = self.committee_
-        (weights,) = committee.weights(np.ones((1, len(self.view_names_)), bool))
+        (weights,) = committee.fusion.weights(np.ones((1, len(self.view_names_)), bool))
         rows = [
             member.expert.describe()
             | {"views": " + ".join(member.expert.view_names)}
@@ -184,7 +180,7 @@ class Learner(ViewsEstimator, ABC):
         )
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "reference_")
+        return hasattr(self, "record_")
 
 
 def corrected(views: Views, corrections: dict[str, Correction]) -> Views:
@@ -207,24 +203,15 @@ def expert_evidence(model: Learner, views: Views) -> Array:
 
 def committee_evidence(model: Learner, views: Views) -> Array:
     """The committee's fused evidence, for one block of matched and corrected views."""
-    return model.committee_.fuse(model.committee_.evidence(views), views_in_use(model, views))
+    return model.committee_.fusion.fuse(
+        model.committee_.evidence(views), views_in_use(model, views)
+    )
 
 
 def fused_evidence(model: Learner, views: Views) -> Array:
     """What the model predicts from, for one block of matched and corrected views."""
     own = partial(committee_evidence, model)
     return own(views) if model.site_ is None else model.site_.evidence(views, own)
-
-
-def held_out_evidence(model: Learner, pattern: Array, least: int) -> tuple[Array, Array]:
-    """The kept rows that have these views, and their held-out evidence as if they had no others.
-
-    If there are fewer than `least`, the rows that lack the fewest of the views join them.
-    """
-    reference = model.reference_
-    lacking = np.count_nonzero(pattern & ~reference.observed, axis=1)
-    rows = np.flatnonzero(lacking <= np.sort(lacking)[:least][-1])
-    return rows, model.committee_.fuse(reference.evidence[rows], reference.observed[rows] & pattern)
 
 
 def _finished_block(

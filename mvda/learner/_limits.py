@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mvda.data._messages import check_positive
+from mvda._parameters import check_count
 
 #: Up to this many samples, all are landmarks. It is also the size of the calibration sample.
 _EXACT_UP_TO = 4000
@@ -33,7 +33,7 @@ def count_landmarks(wanted: int | str, n_rows: int, width: int, n_views: int) ->
         affordable = n_rows if n_rows <= _EXACT_UP_TO else np.clip(budget**0.25, 1000, 2000)
         count = int(min(affordable, max(1000, _WIDE_CELLS // max(width, 1))))
     else:
-        check_positive("n_landmarks, unless 'auto',", wanted, integer=True)
+        check_count("n_landmarks", wanted)
         count = min(int(wanted), n_rows)
     most = min(_MAX_LANDMARKS, _MAX_LANDMARK_BYTES // (8 * max(width, 1)))
     if count > most:

@@ -1,6 +1,5 @@
 """The default regressor."""
 
-import warnings
 from functools import partial
 from typing import Any, Self
 
@@ -10,18 +9,15 @@ from sklearn.utils.validation import check_is_fitted
 from mvda._stored import stored
 from mvda._types import Array, PerSample, ViewsLike
 from mvda.base import ViewsRegressor
-from mvda.data._messages import listed
-from mvda.data._passes import sum_blocks
-from mvda.data._sample import sample_rows
-from mvda.data._views import Views
-from mvda.kernels._blocks import own_threads
-from mvda.landmarks._scaling import Moments
-from mvda.landmarks._wild import Fences
+from mvda.data import Views, id_order, sample_rows, sum_blocks
+from mvda.kernels import own_threads
 from mvda.learner._conformal import Quantiles
 from mvda.learner._learner import Learner, site_codes
 from mvda.learner._output import Output, linear_output
-from mvda.learner._sites import site_levels
-from mvda.learner.tasks._numbers import Numbers
+from mvda.learner._site_levels import site_levels
+from mvda.messages import listed, warn
+from mvda.statistics import Fences, Moments
+from mvda.targets.numbers import Numbers
 
 _FENCE_ROWS = 4000
 
@@ -57,7 +53,8 @@ class LandmarkRegressor(ViewsRegressor, Learner):
     True
     """
 
-    task_: Numbers
+    target_kind = Numbers
+    target_: Numbers
 
     @own_threads()
     def fit(
@@ -73,7 +70,7 @@ class LandmarkRegressor(ViewsRegressor, Learner):
         A sample whose target is wild, as after a slipped decimal point, is left out with a warning.
         """
         views = self.fit_views(X)
-        y, weights = self.fit_targets(views, y, sample_weight)
+        named, (y, weights) = y, self.fit_targets(views, y, sample_weight)
         shape, y = y.shape[1:], y.reshape(len(y), -1)
         weights = _without_wild_targets(views, y, weights)
         given, sites = y, site_codes(views, sites)
@@ -81,10 +78,9 @@ class LandmarkRegressor(ViewsRegressor, Learner):
             given = np.asarray(y)
             y = given - site_levels(views, given, sites, weights)
         moments = sum_blocks(_target_moments, views, y, weights, row_bytes=32 * y.shape[1])
-        task = Numbers(moments.mean.reshape(shape), np.sqrt(moments.variance).reshape(shape))
-        self._fit_committee(views, task, y, weights, groups, sites)
-        if sites is not None:  # intervals and adapt must see the sites' levels
-            self.reference_.y = given[self.reference_.rows]
+        target = Numbers.of(moments, shape, named)
+        # Intervals and adapt must see the sites' levels.
+        self._fit_committee(views, target, y, weights, groups, sites, recorded_y=given)
         return self
 
     def predict(self, X: ViewsLike) -> Array:
@@ -106,7 +102,7 @@ class LandmarkRegressor(ViewsRegressor, Learner):
         """What `mvda.explain` divides: the prediction of the output of this name or position."""
         names = getattr(self, "target_names_", [])
         target = names.index(target) if target in names else target
-        mean, scale = self.task_.mean.ravel(), self.task_.scale.ravel()
+        mean, scale = self.target_.mean.ravel(), self.target_.scale.ravel()
         if target is None and len(mean) == 1:
             return linear_output("prediction", 0, mean, scale)
         if target not in range(len(mean)):
@@ -118,13 +114,13 @@ class LandmarkRegressor(ViewsRegressor, Learner):
         return linear_output(f"prediction of {name}", int(target), mean, scale)
 
     def _targets(self, evidence: Array, observed: Array) -> Array:
-        return self.task_.predict(evidence)
+        return self.target_.predict(evidence)
 
     def _errors(self, evidence: Array, y: Array) -> Array:
-        return np.abs(self.task_.predict(evidence).reshape(y.shape) - y)
+        return np.abs(self.target_.predict(evidence).reshape(y.shape) - y)
 
     def _intervals(self, quantiles: Quantiles, evidence: Array, observed: Array) -> Array:
-        targets = self.task_.predict(evidence)
+        targets = self.target_.predict(evidence)
         reach = quantiles.for_rows(observed).reshape(targets.shape)
         return np.stack([targets - reach, targets + reach], axis=-1)
 
@@ -135,7 +131,7 @@ def _target_moments(views: Views, y: Array, weights: Array | None) -> Moments:
 
 def _without_wild_targets(views: Views, y: Any, weights: Any) -> Any:
     """The weights, with 0 for the samples whose target is wild."""
-    rows = sample_rows(len(y), _FENCE_ROWS, 0)
+    rows = id_order(views)[sample_rows(len(y), _FENCE_ROWS, 0)]
     rows = rows if weights is None else rows[np.asarray(weights[rows]) > 0]
     fences = Fences.of(np.asarray(y[rows])[np.random.default_rng(0).permutation(len(rows))])
     lowest, highest = fences.limits()
@@ -144,9 +140,9 @@ def _without_wild_targets(views: Views, y: Any, weights: Any) -> Any:
         found := np.asarray(np.flatnonzero(wild if weights is None else wild & (weights > 0)))
     ):
         return weights
-    warnings.warn(
-        f"The targets of samples {listed(views.ids[found])} lie far outside all others, so they "
-        "are left out. Correct them; if they are right, fit on the logarithm of the targets.",
-        stacklevel=4,
+    warn(
+        "The targets of samples {ids} lie far outside all others, so they are left out. Correct "
+        "them; if they are right, fit on the logarithm of the targets.",
+        ids=listed(views.ids[found]),
     )
     return ~wild * (1.0 if weights is None else weights)

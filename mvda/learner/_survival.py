@@ -1,6 +1,5 @@
 """The default model for times to an event."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
@@ -11,17 +10,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike
-from mvda.data._events import check_event_count, events_and_times
-from mvda.data._labels import sample_weights
-from mvda.data._leaks import warn_of_leaks
-from mvda.data._sample import sample_rows
-from mvda.kernels._blocks import own_threads
-from mvda.landmarks._reconstruction import patterns
-from mvda.learner._learner import Learner, held_out_evidence, site_codes
+from mvda.data import id_order, patterns, sample_rows, sample_weights, warn_of_leaks
+from mvda.kernels import own_threads
+from mvda.learner._learner import Learner, site_codes
 from mvda.learner._output import Output, linear_output
-from mvda.learner.tasks._survival import Survival
-from mvda.solvers._risk_sets import Steps
-from mvda.solvers._survival_scores import harrell_concordance
+from mvda.messages import warn
+from mvda.targets.survival import (
+    Steps,
+    Survival,
+    check_event_count,
+    events_and_times,
+    harrell_concordance,
+    median_times,
+    survival_curves,
+)
 
 #: The baseline hazard for a set of views rests on at least this many rows.
 _BASELINE_ROWS = 30
@@ -63,7 +65,8 @@ class LandmarkSurvival(Learner):
     (100, 2)
     """
 
-    task_: Survival
+    target_kind = Survival
+    target_: Survival
 
     @own_threads()
     def fit(
@@ -89,15 +92,15 @@ class LandmarkSurvival(Learner):
         warn_of_leaks(views, event.astype(int), classes=True)
         warn_of_leaks(views, time, classes=False)
         weights = weights / weights[weights > 0].mean()
-        task = Survival.of(event, time, weights)
-        y = task.targets(event, time, weights, site_codes(views, sites))
-        if not task.encode(y).any():
+        target = Survival.of(event, time, weights)
+        y = target.targets(event, time, weights, site_codes(views, sites))
+        if not target.encode(y).any():
             raise ValueError(
                 "Within its site, no sample outlasts another's event. If sites names subjects, "
                 "pass it as groups."
             )
-        weights = _with_fewer_censored(event, weights, self.random_state)
-        self._fit_committee(views, task, y, weights, groups, sites)
+        weights = _with_fewer_censored(event, weights, id_order(views), self.random_state)
+        self._fit_committee(views, target, y, weights, groups, sites)
         return self
 
     def predict(self, X: ViewsLike) -> Array:
@@ -117,13 +120,14 @@ class LandmarkSurvival(Learner):
         times = np.atleast_1d(times)
         if times.ndim != 1 or times.dtype.kind not in "iuf" or not (times >= 0).all():
             raise ValueError("times must be a list of non-negative numbers, in the units of y.")
-        if (times > self.task_.longest).any():
-            warnings.warn(
-                f"No training sample was followed beyond {self.task_.longest:g}, so survival at "
-                f"{times.max():g} is unknown, and at most what is returned. Check the times' unit.",
-                stacklevel=2,
+        if (times > self.target_.longest).any():
+            warn(
+                "No training sample was followed beyond {longest:g}, so survival at {times:g} is "
+                "unknown, and at most what is returned. Check the times' unit.",
+                longest=self.target_.longest,
+                times=times.max(),
             )
-        return self._map_evidence(X, _Curves(self, partial(Survival.curves, times=times)))
+        return self._map_evidence(X, _Curves(self, partial(survival_curves, times=times)))
 
     def predict_median(self, X: ViewsLike) -> Array:
         """The time at which each sample's survival falls to a half.
@@ -131,7 +135,7 @@ class LandmarkSurvival(Learner):
         It is infinite if that is later than the last event in training.
         """
         check_is_fitted(self)
-        return self._map_evidence(X, _Curves(self, Survival.medians))
+        return self._map_evidence(X, _Curves(self, median_times))
 
     def score(self, X: ViewsLike, y: PerSample, sample_weight: PerSample = None) -> float:
         """Harrell's concordance: 0.5 is chance. Targets that carry ids are matched by id."""
@@ -164,11 +168,10 @@ class _Curves:
     def __init__(self, model: LandmarkSurvival, read: Callable[[Steps, Array], Array]) -> None:
         self._model, self._read = model, read
         self._baselines: dict[bytes, Steps] = {}
-        if model.adaptation_ and getattr(model.site_, "validation", None) is None:
-            warnings.warn(
+        if model.site_ is not None and model.site_.validation is None:
+            warn(
                 "This model was adapted without events and times, so its baseline hazard is that "
-                "of the training data. The curves may be too high or too low at the new site.",
-                stacklevel=3,
+                "of the training data. The curves may be too high or too low at the new site."
             )
 
     def __call__(self, evidence: Array, observed: Array) -> Array:
@@ -180,21 +183,20 @@ class _Curves:
 
     def _baseline(self, pattern: Array) -> Steps:
         if (key := pattern.tobytes()) not in self._baselines:
-            reference = self._model.reference_
-            rows, fused = held_out_evidence(self._model, pattern, _BASELINE_ROWS)
-            self._baselines[key] = self._model.task_.baseline_hazard(
-                fused[:, 0], reference.y[rows], reference.weights[rows]
+            rows = self._model.record_.held_out.with_views(pattern, _BASELINE_ROWS)
+            self._baselines[key] = self._model.target_.baseline_hazard(
+                rows.fused()[:, 0], rows.y, rows.weights
             )
         return self._baselines[key]
 
 
-def _with_fewer_censored(event: Array, weights: Array, random_state: Seed) -> Array:
+def _with_fewer_censored(event: Array, weights: Array, order: Array, random_state: Seed) -> Array:
     """Weights under which a random part of very many censored rows stands for all of them.
 
     The learner decides on a few thousand rows, which would otherwise hold hardly any events. This
     is a case-cohort design (Prentice 1986), and loses little: the events carry the information.
     """
-    censored = np.flatnonzero(~event & (weights > 0))
+    censored = order[(~event & (weights > 0))[order]]
     most = max(_CENSORED_PER_EVENT * int(np.count_nonzero(event * weights)), _LEAST_CENSORED)
     if len(censored) <= most:
         return weights

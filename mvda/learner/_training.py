@@ -1,6 +1,5 @@
 """All training rows, in memory or lazy, and the sample of them on which the learner decides."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -10,17 +9,13 @@ import numpy as np
 from scipy.sparse import issparse
 
 from mvda._types import Array
-from mvda.data._messages import listed
-from mvda.data._passes import fetch, sum_blocks
-from mvda.data._sample import draw_rows, draw_sample
-from mvda.data._table import is_dask
-from mvda.data._views import Views
-from mvda.landmarks._copy_search import find_copies
-from mvda.landmarks._selection import stratified
-from mvda.landmarks._wild import Fences, WildCells, fit_fences, tame
-from mvda.learner._labelled import Labelled, rows_with
-from mvda.learner._reference import KeptRows
-from mvda.learner.tasks._task import Task
+from mvda.data import Views, draw_rows, draw_sample, fetch, is_dask, rows_with, sum_blocks
+from mvda.landmarks import stratified
+from mvda.learner._labelled import Labelled
+from mvda.learner._stand_ins import KeptRows
+from mvda.messages import listed, warn
+from mvda.statistics import Fences, WildCells, find_copies, fit_fences, tame
+from mvda.targets import TargetKind
 
 #: An expert that cannot sum over all rows gets this many of each view, within this many cells.
 _MORE_ROWS, _MORE_CELLS = 20_000, 2**23
@@ -29,10 +24,10 @@ _OWN_GROUPS = "pass groups to fit; np.arange(len(y)) puts each sample in its own
 
 
 @dataclass
-class Targets:
+class TrainingTargets:
     """What is known of each training row beside its views. Any of the arrays may be lazy."""
 
-    task: Task
+    target: TargetKind
     y: Any
     #: Of mean 1, or None.
     weights: Any
@@ -60,8 +55,10 @@ class Training:
     """What experts are fitted on. `draw_sample` completes it."""
 
     views: Views
-    targets: Targets
+    targets: TrainingTargets
     settings: Settings
+    #: The number of rows that have any weight.
+    n_rows: int
     #: Samples without a target, if they are to be used; in the end a few thousand, tamed.
     unlabelled: Views | None = None
     #: The rows that tune, calibrate and become landmarks, with wild cells tamed.
@@ -80,17 +77,17 @@ class Training:
 
     def draw_sample(self, size: int, rng: np.random.RandomState) -> None:
         """Draw `size` rows of each view, and more of rare classes. Warn of what looks wrong."""
-        task, y, weights = self.targets.task, self.targets.y, self.targets.weights
-        codes = task.class_codes(y)
+        target, y, weights = self.targets.target, self.targets.y, self.targets.weights
+        codes = target.class_codes(y)
         drawn = draw_sample(self.views, size, rng, codes, 20 * (codes is not None), weights)
-        floor = min(5, 250 // task.n_outputs + 1)
+        floor = min(5, 250 // target.n_outputs + 1)
         self.sampled = drawn.rows[stratified(drawn.codes, len(drawn.rows), floor)]
         sample = self._fetch(self.sampled)
         self.fences = fit_fences(sample.views)
         counts, wild = sum_blocks(
             partial(_survey, self.fences), self.views, weights, row_bytes=self.row_cells + 256
         )
-        wild.warn(stacklevel=5)
+        wild.warn()
         self.counts = dict(zip(self.views.names, counts.tolist(), strict=True))
         self.sample = self._grouped(
             replace(sample, views=tame(sample.views, self.fences, False)[0])
@@ -137,7 +134,7 @@ class Training:
         """Add up `function` of each block of all rows, some of which may have no weight."""
         # Blocks of 4,096 rows, or adding up their sums would cost more than computing them.
         return sum_blocks(
-            partial(_on_block, function, self.targets.task, self.fences),
+            partial(_on_block, function, self.targets.target, self.fences),
             self.views,
             *self.targets.arrays,
             row_bytes=2**13,
@@ -161,11 +158,11 @@ class Training:
         return data
 
     def _fetch(self, rows: Array) -> Labelled:
-        return _labelled(self.targets.task, *fetch(self.views, rows, *self.targets.arrays))
+        return _labelled(self.targets.target, *fetch(self.views, rows, *self.targets.arrays))
 
     def _grouped(self, sample: Labelled) -> Labelled:
         """The sample with its copies as groups, or with the given groups numbered for folds."""
-        codes = sample.task.class_codes(sample.y)
+        codes = sample.target.class_codes(sample.y)
         if self.targets.groups is None:
             copies = find_copies(sample.views, sample.Y, codes is not None, _OWN_GROUPS)
             return sample if copies is None else replace(sample, groups=copies)
@@ -174,7 +171,7 @@ class Training:
         _warn_of_lone_views(sample)
         # Folds take the groups in turn. In the order of their targets, each gets some of all.
         order = np.zeros(int(self.targets.groups.max()) + 1)
-        order[sample.groups] = sample.task.strata(sample.y)
+        order[sample.groups] = sample.target.strata(sample.y)
         numbers = np.argsort(np.argsort(order, kind="stable"))
         self.targets = replace(self.targets, groups=look_up(numbers, self.targets.groups))
         return replace(sample, groups=numbers[sample.groups])
@@ -188,20 +185,21 @@ def look_up(table: Array, codes: Any) -> Any:
 
 
 def _labelled(
-    task: Task, views: Views, y: Array, weights: Any, groups: Any, sites: Any
+    target: TargetKind, views: Views, y: Array, weights: Any, groups: Any, sites: Any
 ) -> Labelled:
     weights = np.ones(len(y)) if weights is None else weights
-    return Labelled(task, views, y, weights, np.arange(len(y)) if groups is None else groups, sites)
+    groups = np.arange(len(y)) if groups is None else groups
+    return Labelled(target, y, weights, groups, sites, views)
 
 
 def _on_block(
     function: Callable[[Labelled], Any],
-    task: Task,
+    target: TargetKind,
     fences: dict[str, Fences],
     views: Views,
     *arrays: Any,
 ) -> Any:
-    return function(_labelled(task, tame(views, fences, False)[0], *arrays))
+    return function(_labelled(target, tame(views, fences, False)[0], *arrays))
 
 
 def _survey(fences: dict[str, Fences], views: Views, weights: Any) -> tuple[Array, WildCells]:
@@ -214,18 +212,18 @@ def _survey(fences: dict[str, Fences], views: Views, weights: Any) -> tuple[Arra
 def _warn_of_lone_groups(codes: Array, groups: Array) -> None:
     members = (groups[codes == code] for code in np.unique(codes))
     if lone := sum(len(own) > 1 and np.ptp(own) == 0 for own in members):
-        warnings.warn(
-            f"For {lone} of the classes all samples are in one group, so the validation cannot "
+        warn(
+            "For {lone} of the classes all samples are in one group, so the validation cannot "
             "tell the class from the group, and its probabilities say little. Add groups.",
-            stacklevel=7,
+            lone=lone,
         )
 
 
 def _warn_of_lone_views(sample: Labelled) -> None:
     members = zip(sample.views.names, sample.views.observed.T, strict=True)
     if lone := [name for name, seen in members if np.ptp(sample.groups[seen]) == 0]:
-        warnings.warn(
-            f"Only one group has the view {listed(lone)}, so it cannot be validated, and is not "
-            "used. If the groups are hospitals or batches, pass them as sites=.",
-            stacklevel=7,
+        warn(
+            "Only one group has the view {lone}, so it cannot be validated, and is not used. If "
+            "the groups are hospitals or batches, pass them as sites=.",
+            lone=listed(lone),
         )

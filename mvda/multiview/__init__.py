@@ -1,6 +1,5 @@
 """Estimators for several views of the same samples. Import them from `mvda`."""
 
-from mvda.learner import LandmarkClassifier, LandmarkRegressor
 from mvda.multiview._clustering import LandmarkClustering
 from mvda.multiview._factors import LandmarkFactors
 from mvda.multiview._imputer import LandmarkImputer
@@ -8,18 +7,18 @@ from mvda.multiview._mvlsvm import MVLSVM
 from mvda.multiview._mvml import MVMLClassifier, MVMLRegressor
 from mvda.multiview._per_view import PerView
 from mvda.multiview._projection import LandmarkProjection
+from mvda.multiview._sample_space import on_sphere
 from mvda.multiview._svm2k import SVM2K
 
 __all__ = [
     "MVLSVM",
     "SVM2K",
-    "LandmarkClassifier",
     "LandmarkClustering",
     "LandmarkFactors",
     "LandmarkImputer",
     "LandmarkProjection",
-    "LandmarkRegressor",
     "MVMLClassifier",
     "MVMLRegressor",
     "PerView",
+    "on_sphere",
 ]

@@ -13,9 +13,9 @@ from scipy.sparse.linalg import aslinearoperator
 
 from mvda._stored import stored
 from mvda._types import Array, Matrix
-from mvda.data._views import Views
-from mvda.kernels._blocks import block_rows, row_blocks
-from mvda.landmarks._scaling import Moments, Scaling
+from mvda.data import Views
+from mvda.kernels import block_rows, row_blocks
+from mvda.statistics import Moments, Scaling
 
 _POWER_STEPS = 4
 _SPARE_DIRECTIONS = 10

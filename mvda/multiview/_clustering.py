@@ -1,6 +1,5 @@
 """The estimator that groups samples by whichever views they have."""
 
-import warnings
 from dataclasses import replace
 from typing import Self
 
@@ -10,20 +9,21 @@ from scipy.sparse import issparse
 from sklearn.base import ClusterMixin
 from sklearn.utils import check_random_state
 
+from mvda._parameters import check_count, check_positive
 from mvda._progress import with_progress
 from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
-from mvda.data._messages import check_positive, listed
-from mvda.data._views import Views
-from mvda.kernels._blocks import block_rows, own_threads, row_blocks
-from mvda.landmarks._reconstruction import column_blocks, patterns
-from mvda.landmarks._scaling import Moments, fit_scaling
+from mvda.data import Views, patterns
+from mvda.kernels import block_rows, own_threads, row_blocks
+from mvda.landmarks import column_blocks
+from mvda.messages import listed, warn
 from mvda.multiview._centring import Centring, gaps_of, row_bytes
 from mvda.multiview._mixture import Mixture, finest_stable, repeated_clusterings, stability
 from mvda.multiview._sample_space import SampleSpace, leading_axes, on_sphere
 from mvda.multiview._structure import has_groups, informative_views
-from mvda.multiview._unlabelled import UnlabelledEstimator, check_count
+from mvda.multiview._unlabelled import UnlabelledEstimator
 from mvda.multiview._view_features import ViewFeatures
+from mvda.statistics import Moments, fit_scaling
 
 _MOST_LANDMARKS = 2000
 _STABILITY_ROWS = 1500
@@ -211,11 +211,10 @@ class LandmarkClustering(ClusterMixin, UnlabelledEstimator):
         tables = [together, *(linear[v][observed[:, v]] for v in used if len(used) > 1)]
         if self.stability_.max() >= _LEAST_STABILITY and any(map(has_groups, tables)):
             return finest_stable(self.stability_)
-        warnings.warn(
+        warn(
             "No clusters were found: the samples form one cloud, or are too few to show groups. "
             "All are put in cluster 0. Set n_clusters to divide them anyway, or describe them "
-            "with LandmarkFactors.",
-            stacklevel=5,
+            "with LandmarkFactors."
         )
         return 1
 
@@ -226,18 +225,23 @@ class LandmarkClustering(ClusterMixin, UnlabelledEstimator):
         order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         self.mixture_, probabilities = self.mixture_.take(order), probabilities[:, order]
         if len(order) < count:
-            warnings.warn(f"Only {len(order)} of the {count} clusters have samples.", stacklevel=4)
+            warn(
+                "Only {filled} of the {count} clusters have samples.",
+                filled=len(order),
+                count=count,
+            )
             probabilities = self._probabilities(places, observed)
         self.labels_, self.confidence_ = probabilities.argmax(axis=1), probabilities.max(axis=1)
 
     def _warn_of_unplaced(self, views: Views) -> None:
         used = self.view_weights_ > 0
         if (blind := ~views.observed[:, used].any(axis=1)).any():
-            warnings.warn(
-                f"Samples {listed(views.ids[blind])} have only {listed(used.index[~used])}, left "
-                "out as noise, so nothing places them. They get the likeliest cluster, with a "
-                "low probability. Leave them out of any comparison of clusters.",
-                stacklevel=4,
+            warn(
+                "Samples {ids} have only {views}, left out as noise, so nothing places them. They "
+                "get the likeliest cluster, with a low probability. Leave them out of any "
+                "comparison of clusters.",
+                ids=listed(views.ids[blind]),
+                views=listed(used.index[~used]),
             )
 
     def _features_at(

@@ -8,11 +8,10 @@ from scipy.fft import dct
 
 from mvda._stored import stored
 from mvda._types import Array
-from mvda.data._table import Table
-from mvda.landmarks._projection import PrecomputedLandmarks
-from mvda.landmarks._scaling import Moments, fit_scaling
-from mvda.landmarks._space import make_landmarks, refuse_asymmetric
-from mvda.landmarks._spectra import whitener
+from mvda.data import Table
+from mvda.landmarks import PrecomputedLandmarks, make_landmarks, refuse_asymmetric
+from mvda.solvers import whitener
+from mvda.statistics import Moments, fit_scaling
 
 _LANDMARKS = 500
 _RANK = 64

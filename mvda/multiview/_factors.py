@@ -1,6 +1,5 @@
 """The transformer from views to the factors that they share, or have alone."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -10,15 +9,16 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from mvda._parameters import check_count, check_positive
 from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
-from mvda.data._messages import check_positive
-from mvda.data._views import Views
-from mvda.kernels._blocks import block_rows, own_threads
-from mvda.landmarks._scaling import Moments, Scaling, fit_scaling
+from mvda.data import Views
+from mvda.kernels import block_rows, own_threads
+from mvda.messages import warn
 from mvda.multiview._centring import Centring, gaps_of, row_bytes
 from mvda.multiview._group_factors import Block, GroupFactors, evidence_of, fit_group_factors
-from mvda.multiview._unlabelled import UnlabelledEstimator, check_count
+from mvda.multiview._unlabelled import UnlabelledEstimator
+from mvda.statistics import Moments, Scaling, fit_scaling
 
 #: With "auto", a factor is kept if it explains this share of some view.
 _LEAST_SHARE = 0.01
@@ -180,10 +180,10 @@ class LandmarkFactors(TransformerMixin, UnlabelledEstimator):
             return np.arange(len(explained))
         kept = np.flatnonzero(explained.max(axis=1) >= _LEAST_SHARE)
         if len(kept) == 0:
-            warnings.warn(
-                f"No factor explains {_LEAST_SHARE:.0%} of any view: the columns are nearly "
+            warn(
+                "No factor explains {least_share:.0%} of any view: the columns are nearly "
                 "independent. The strongest is kept, so that the output has a column.",
-                stacklevel=4,
+                least_share=_LEAST_SHARE,
             )
         return kept if len(kept) else np.arange(1)
 

@@ -8,7 +8,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from mvda._stored import stored
 from mvda._types import Array
-from mvda.landmarks._reconstruction import patterns, posterior_mean
+from mvda.data import patterns
+from mvda.landmarks import posterior_mean
 
 _RANK = 64
 _REFITS = 3

@@ -17,7 +17,7 @@ from scipy.sparse import csr_array
 
 from mvda._progress import with_progress
 from mvda._types import Array
-from mvda.landmarks._reconstruction import patterns
+from mvda.data import patterns
 from mvda.multiview._centring import principal_scores
 
 #: The least noise variance of a standardised column. Or a repeated column would own a factor.

@@ -13,26 +13,27 @@ from sklearn.utils import Tags, check_random_state
 from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.base import ViewsTransformer
-from mvda.data._categories import restored
-from mvda.data._labels import refuse_other_order
-from mvda.data._messages import listed
-from mvda.data._passes import fetch, map_blocks, sum_blocks
-from mvda.data._sample import draw_sample
-from mvda.data._schema import conform
-from mvda.data._table import Table, float_type
-from mvda.data._views import Views
-from mvda.kernels._blocks import own_threads, run_threaded, threaded
-from mvda.kernels._pairwise import dense
-from mvda.landmarks._projection import LandmarkMap
-from mvda.landmarks._reconstruction import Reconstruction
-from mvda.landmarks._scaling import Moments
-from mvda.landmarks._space import column_moments, observed_features, widths_of
-from mvda.landmarks._wild import Fences, tame
+from mvda.data import (
+    Table,
+    Views,
+    conform,
+    draw_sample,
+    fetch,
+    float_type,
+    map_blocks,
+    refuse_other_order,
+    restored,
+    sum_blocks,
+)
+from mvda.kernels import dense, own_threads, run_threaded, threaded
+from mvda.landmarks import LandmarkMap, Reconstruction, column_moments, observed_features, widths_of
+from mvda.messages import listed
 from mvda.multiview._gaps import GapModel
 from mvda.multiview._maps import fit_maps, pair_sums
 from mvda.multiview._projection import projection_like
 from mvda.multiview._taming import sampled_fences, tamed, wild_cells
-from mvda.solvers._ridge import RegressionSums, RidgePath
+from mvda.solvers import RegressionSums, RidgePath
+from mvda.statistics import Fences, Moments, tame
 
 _HELD_OUT_ROWS = 1000
 _HELD_OUT_CELLS = 2**22
@@ -151,7 +152,7 @@ class LandmarkImputer(ViewsTransformer):
         _check_size(views)
         refuse_other_order(views, y)
         fences = sampled_fences(views)
-        wild_cells(views, fences, far_rows=False).warn(stacklevel=3)
+        wild_cells(views, fences, far_rows=False).warn()
         views = tamed(views, fences)
         moments, progress = column_moments(views), "Fitting" if self.verbose else None
         maps = fit_maps(projection_like(self, random_state=rng), views, None, moments)[0]

@@ -1,32 +1,30 @@
 """Choosing each view's kernel and landmarks, by the parameters that the estimators share."""
 
-import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 from sklearn.utils import check_random_state
 
+from mvda._parameters import check_option, check_positive
 from mvda._types import Array, PerSample
 from mvda.base import by_view
-from mvda.data._labels import class_codes, refuse_other_order
-from mvda.data._messages import check_option, check_positive
-from mvda.data._passes import fetch, sum_blocks
-from mvda.data._sample import draw_sample
-from mvda.data._table import float_type
-from mvda.data._views import Views
-from mvda.landmarks._projection import LandmarkMap
-from mvda.landmarks._reconstruction import PairSums
-from mvda.landmarks._scaling import Moments, Scaling
-from mvda.landmarks._selection import spread_out, stratified
-from mvda.landmarks._space import (
+from mvda.data import Views, draw_sample, fetch, float_type, refuse_other_order, sum_blocks
+from mvda.landmarks import (
+    LandmarkMap,
+    PairSums,
     input_bytes,
     kernel_scaling,
     make_map,
     observed_features,
     resolve_kernel,
+    spread_out,
+    stratified,
     widths_of,
 )
+from mvda.messages import warn
+from mvda.statistics import Moments, Scaling
+from mvda.targets.classes import class_codes
 
 #: Landmarks in all views together. Their covariance then takes 0.8 GB.
 MAX_FEATURES = 10_000
@@ -120,10 +118,10 @@ def _complete_rows(views: Views, n_landmarks: int) -> Any:
             "Use reconstruction='covariance'."
         )
     if count < min(n_landmarks, len(views) / 10):
-        warnings.warn(
-            f"Only {count} samples have every view, and reconstruction='published' can have "
-            "no other landmarks. Use reconstruction='covariance'.",
-            stacklevel=2,
+        warn(
+            "Only {count} samples have every view, and reconstruction='published' can have no "
+            "other landmarks. Use reconstruction='covariance'.",
+            count=count,
         )
     return complete
 

@@ -15,7 +15,7 @@ from sklearn.mixture import GaussianMixture
 
 from mvda._stored import stored
 from mvda._types import Array, Seed
-from mvda.kernels._pairwise import unit_rows
+from mvda.kernels import unit_rows
 
 #: Added to each cluster's covariance, in all dimensions together. Points have length one.
 _BLUR = 0.3

@@ -1,16 +1,16 @@
 """The multi-view landmark SVM."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from mvda._parameters import check_positive
 from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.base import ViewsClassifier, one_against_rest
-from mvda.data._messages import check_positive
-from mvda.kernels._blocks import own_threads
+from mvda.kernels import own_threads
+from mvda.messages import Note, warn
 from mvda.multiview._projection import projection_like
 from mvda.multiview._squared_hinge import squared_hinge
 
@@ -117,7 +117,7 @@ class MVLSVM(ViewsClassifier):
         )
         if not solution.converged:
             message = f"MVLSVM stopped short after max_iter={self.max_iter} steps. Raise it."
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+            warn(Note.of(message), ConvergenceWarning)
         self.projection_ = projection
         self.coef_, self.intercept_ = solution.coef, solution.intercept
         self.n_iter_ = solution.n_iter

@@ -1,6 +1,5 @@
 """Multi-view metric learning."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +7,7 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from mvda._parameters import check_option, check_positive
 from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.base import (
@@ -17,16 +17,14 @@ from mvda.base import (
     by_view,
     one_against_rest,
 )
-from mvda.data._messages import check_option, check_positive
-from mvda.data._passes import sum_blocks
-from mvda.data._sample import sample_rows
-from mvda.data._views import Views
-from mvda.kernels._blocks import own_threads
-from mvda.landmarks._copy_search import find_copies
-from mvda.landmarks._space import widths_of
-from mvda.multiview._mvml_solvers import SOLVERS, Products, Settings, learn_view_weights
+from mvda.data import Views, sample_rows, sum_blocks
+from mvda.kernels import own_threads
+from mvda.landmarks import widths_of
+from mvda.messages import Note, warn
+from mvda.multiview._mvml_solvers import SOLVERS, MetricSettings, Products, learn_view_weights
 from mvda.multiview._projection import LandmarkProjection, projection_like
-from mvda.solvers._ridge import RegressionSums
+from mvda.solvers import RegressionSums
+from mvda.statistics import find_copies
 
 #: Copies are looked for among at most so many samples.
 _ROWS_TO_COMPARE = 4000
@@ -99,14 +97,14 @@ class _MVML(ViewsEstimator):
         projection = projection_like(self)
         products, x_mean, y_mean = self._products(projection, views, Y, weights)
         solve = SOLVERS[self.metric]
-        settings = Settings(self.alpha, self.eta, self.tol, self.max_iter)
+        settings = MetricSettings(self.alpha, self.eta, self.tol, self.max_iter)
         if view_weights is None:
             view_weights, solution = learn_view_weights(solve, products, settings)
         else:
             solution = solve(products, view_weights, settings)
         if not solution.converged:
             message = f"MVML stopped short of tol={self.tol}. Raise max_iter, or alpha."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            warn(Note.of(message), ConvergenceWarning)
         self.projection_, self.view_weights_ = projection, view_weights
         self.coef_ = solution.coef.T * np.repeat(view_weights, products.widths)
         self.intercept_ = y_mean - self.coef_ @ x_mean

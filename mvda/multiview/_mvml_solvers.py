@@ -16,7 +16,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from mvda._types import Array
-from mvda.landmarks._spectra import top_eigenpairs
+from mvda.solvers import top_eigenpairs
 
 _STEPS_PER_CHECK = 5
 #: Counting each degree of freedom a little more than once keeps cross-validation from choosing
@@ -69,7 +69,7 @@ class Products:
 
 
 @dataclass
-class Solution:
+class MetricFit:
     """The coefficients and the metric that a solver found, and how it ended."""
 
     coef: Array
@@ -82,7 +82,7 @@ class Solution:
 
 
 @dataclass
-class Settings:
+class MetricSettings:
     """The penalties' weights and the stopping rule, as the estimator was given them."""
 
     #: None: as strong as the ridge that `Products.best_ridge` finds.
@@ -92,12 +92,14 @@ class Settings:
     max_iter: int
 
 
-def identity_metric(features: Products, view_weights: Array, settings: Settings) -> Solution:
+def identity_metric(features: Products, view_weights: Array, settings: MetricSettings) -> MetricFit:
     """Solve with A = I, which is kernel ridge regression with Σ w_v² K_v."""
     return _ridge(features.weighted(view_weights), settings.alpha)
 
 
-def covariance_metric(features: Products, view_weights: Array, settings: Settings) -> Solution:
+def covariance_metric(
+    features: Products, view_weights: Array, settings: MetricSettings
+) -> MetricFit:
     """Solve with A = ΦᵀΦ, which is kernel ridge regression with (Σ w_v K_v)²."""
     values, vectors, _ = features.spectrum
     root, z = vectors * np.sqrt(values), features.weighted(view_weights)
@@ -105,13 +107,13 @@ def covariance_metric(features: Products, view_weights: Array, settings: Setting
     return replace(fit, coef=root @ fit.coef, factor=root)
 
 
-def _ridge(z: Products, alpha: float | None) -> Solution:
+def _ridge(z: Products, alpha: float | None) -> MetricFit:
     alpha = alpha or z.best_ridge()
     coef = z.spectrum[1] @ z.ridge(alpha)
-    return Solution(coef, None, alpha, [float(z.yy.sum() - np.vdot(coef, z.zy))])
+    return MetricFit(coef, None, alpha, [float(z.yy.sum() - np.vdot(coef, z.zy))])
 
 
-def learned_metric(features: Products, view_weights: Array, settings: Settings) -> Solution:
+def learned_metric(features: Products, view_weights: Array, settings: MetricSettings) -> MetricFit:
     """Solve with the penalty |A|²: then A = (α G Gᵀ / 2η)^⅓, and G pays for Σ σ(G)^(4/3).
 
     GᵀG has the same σ² as G Gᵀ, so the steps use the small matrix (α GᵀG / 2η)^⅓ in place of A.
@@ -135,11 +137,11 @@ def learned_metric(features: Products, view_weights: Array, settings: Settings) 
         converged = gap <= settings.tol * objectives[-1] + 1e-13 * z.yy.sum()
         if converged or len(objectives) > settings.max_iter:
             factor = vectors @ (left * np.sqrt(metric))
-            return Solution(vectors @ G, factor, alpha, objectives, bool(converged))
+            return MetricFit(vectors @ G, factor, alpha, objectives, bool(converged))
         G = (rotated @ right.T * metric / (np.outer(values, metric) + alpha)) @ right
 
 
-def sparse_metric(features: Products, view_weights: Array, settings: Settings) -> Solution:
+def sparse_metric(features: Products, view_weights: Array, settings: MetricSettings) -> MetricFit:
     """Solve with the penalty Σ |A_uv| by ADMM: for each output, the group lasso 2√(αη) Σ |g_v|.
 
     The metric is the mean of the outputs' own, √(α/η) g gᵀ / Σ |g_v|.
@@ -181,14 +183,14 @@ def sparse_metric(features: Products, view_weights: Array, settings: Settings) -
         rho, scaled_dual = rho * change, scaled_dual / change
     totals = norms(best).sum(axis=0)
     factor = best * np.sqrt(np.sqrt(alpha / eta) / np.where(totals > 0, totals, 1) / len(totals))
-    return Solution(best, factor, alpha, objectives, converged)
+    return MetricFit(best, factor, alpha, objectives, converged)
 
 
 def _typical(lengths: Array) -> float:
     return float(np.sqrt(np.mean(lengths**2))) or 1.0
 
 
-Solver = Callable[[Products, Array, Settings], Solution]
+Solver = Callable[[Products, Array, MetricSettings], MetricFit]
 
 SOLVERS: dict[str, Solver] = {
     "learned": learned_metric,
@@ -199,8 +201,8 @@ SOLVERS: dict[str, Solver] = {
 
 
 def learn_view_weights(
-    solve: Solver, features: Products, settings: Settings
-) -> tuple[Array, Solution]:
+    solve: Solver, features: Products, settings: MetricSettings
+) -> tuple[Array, MetricFit]:
     """Lower the objective over weights on the simplex too, from equal ones to a local minimum."""
     uniform = np.full(len(features.widths), 1 / len(features.widths))
     weights, best = uniform, solve(features, uniform, settings)

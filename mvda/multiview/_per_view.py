@@ -10,10 +10,7 @@ from sklearn.base import clone
 from mvda._stored import stored
 from mvda._types import PerSample, ViewsLike, ViewSpec
 from mvda.base import ViewsTransformer, by_view
-from mvda.data._labels import refuse_other_order
-from mvda.data._sample import refuse_empty_views
-from mvda.data._table import Table, as_table, scanned
-from mvda.data._views import Views
+from mvda.data import Table, Views, as_table, refuse_empty_views, refuse_other_order, scanned
 
 
 @stored("PerView")

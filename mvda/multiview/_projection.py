@@ -12,12 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.base import ViewsEstimator
-from mvda.data._passes import fetch, map_blocks, sum_blocks
-from mvda.data._views import Views, refuse_dask
-from mvda.kernels._blocks import block_rows, own_threads, row_blocks, run_threaded
-from mvda.landmarks._projection import LandmarkMap
-from mvda.landmarks._reconstruction import PairSums, Reconstruction, column_blocks
-from mvda.landmarks._space import column_moments, observed_features, widths_of
+from mvda.data import Views, fetch, map_blocks, refuse_dask, sum_blocks
+from mvda.kernels import block_rows, own_threads, row_blocks, run_threaded
+from mvda.landmarks import (
+    LandmarkMap,
+    PairSums,
+    Reconstruction,
+    column_blocks,
+    column_moments,
+    observed_features,
+    widths_of,
+)
 from mvda.multiview._maps import (
     MAX_FEATURE_BYTES,
     SINGLE_PRECISION_FROM,

@@ -10,9 +10,9 @@ from sklearn.neighbors import kneighbors_graph
 
 from mvda._stored import stored
 from mvda._types import Array
-from mvda.kernels._pairwise import unit_rows
-from mvda.landmarks._reconstruction import PairSums, Reconstruction, column_blocks
-from mvda.landmarks._spectra import top_eigenpairs
+from mvda.kernels import unit_rows
+from mvda.landmarks import PairSums, Reconstruction, column_blocks
+from mvda.solvers import top_eigenpairs
 
 _RANK = 64
 _FEWEST_AXES = 10

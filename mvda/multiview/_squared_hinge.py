@@ -9,13 +9,13 @@ from tqdm.auto import tqdm
 
 from mvda._progress import progress_counter
 from mvda._types import Array
-from mvda.kernels._blocks import block_rows, row_blocks, run_threaded, threaded
+from mvda.kernels import block_rows, row_blocks, run_threaded, threaded
 
 _HESSIAN_BYTES = 2**28
 
 
 @dataclass
-class Solution:
+class HingeFit:
     """The coefficients and intercept of each class, and how the solver ended."""
 
     coef: Array
@@ -26,7 +26,7 @@ class Solution:
 
 def squared_hinge(
     X: Array, signs: Array, costs: Array, *, tol: float, max_iter: int, verbose: bool = False
-) -> Solution:
+) -> HingeFit:
     """For each column y of `signs`, minimise over θ and b
 
         ½|θ|² + Σ_i costs_i max(0, 1 - y_i (θ·x_i + b))²
@@ -41,7 +41,7 @@ def squared_hinge(
         parts = [_newton(X, signs[:, g].T, costs, first, tol, max_iter, bar) for g in groups]
     theta = np.vstack([part[0] for part in parts])
     n_iter, converged = max(part[1] for part in parts), all(part[2] for part in parts)
-    return Solution(theta[:, :-1], theta[:, -1], n_iter, converged)
+    return HingeFit(theta[:, :-1], theta[:, -1], n_iter, converged)
 
 
 def _newton(

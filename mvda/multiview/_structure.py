@@ -7,12 +7,11 @@ import numpy as np
 from scipy.stats import gamma
 
 from mvda._types import Array
-from mvda.data._table import Table
-from mvda.data._views import Views
-from mvda.kernels._pairwise import dense
-from mvda.landmarks._scaling import Moments, fit_scaling
-from mvda.landmarks._spectra import top_eigenpairs
+from mvda.data import Table, Views
+from mvda.kernels import dense
 from mvda.multiview._mixture import k_means
+from mvda.solvers import top_eigenpairs
+from mvda.statistics import Moments, fit_scaling
 
 #: The p-value below which two tables count as dependent.
 _LEVEL = 1e-3

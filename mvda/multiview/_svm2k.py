@@ -1,6 +1,5 @@
 """SVM-2K: one SVM for each view, made to agree."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -8,17 +7,14 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from mvda._parameters import check_positive
 from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.base import ViewsClassifier, by_view, one_against_rest
-from mvda.data._messages import check_positive
-from mvda.data._passes import map_blocks
-from mvda.data._sample import refuse_empty_views
-from mvda.data._schema import conform
-from mvda.data._views import Views
-from mvda.kernels._blocks import own_threads
-from mvda.landmarks._projection import LandmarkMap
-from mvda.landmarks._space import column_moments, widths_of
+from mvda.data import Views, conform, map_blocks, refuse_empty_views
+from mvda.kernels import own_threads
+from mvda.landmarks import LandmarkMap, column_moments, widths_of
+from mvda.messages import Note, warn
 from mvda.multiview import _svm2k_space as space
 from mvda.multiview._maps import feature_bytes, view_kernels
 from mvda.multiview._svm2k_dual import solve_natively
@@ -213,11 +209,10 @@ class SVM2K(ViewsClassifier):
         predicted = scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1)
         errors_of_constant = weights.sum() - np.bincount(codes, weights).max()
         if weights @ (predicted != codes) > _FLAT * errors_of_constant:
-            warnings.warn(
+            warn(
                 "SVM2K fits its labels hardly better than one class for all samples would. "
                 "Agreement on X_unlabeled can outweigh the labels, above all if a view is weak. "
-                "Lower agreement, raise C, or drop that view.",
-                stacklevel=4,
+                "Lower agreement, raise C, or drop that view."
             )
 
     def _check_parameters(self, views: Views) -> list[float]:
@@ -276,7 +271,7 @@ class SVM2K(ViewsClassifier):
             fault = f"SVM2K stopped short after max_iter={self.max_iter} rounds. Raise it,"
         if not all(solution.converged for solution in solutions):
             message = f"{fault} set scale=True, or lower C and agreement."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            warn(Note.of(message), ConvergenceWarning)
         return solutions
 
     def _keep(

@@ -11,8 +11,7 @@ import numpy as np
 
 from mvda._progress import progress_counter
 from mvda._types import Array
-from mvda.kernels._blocks import run_threaded
-from mvda.kernels._jit import compiled
+from mvda.kernels import compiled, run_threaded
 from mvda.multiview._svm2k_problem import Problem, Solution, row_dots
 
 #: The augmented Lagrangian's penalty, as a share of the kernel's mean diagonal.

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from mvda._parameters import check_option, check_positive
 from mvda._types import Array
-from mvda.data._messages import check_option, check_positive
 from mvda.multiview._maps import MAX_FEATURE_BYTES, MAX_FEATURES, SINGLE_PRECISION_FROM
 
 _AUTO_KERNEL_BYTES = 2**30

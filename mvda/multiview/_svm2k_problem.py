@@ -17,8 +17,8 @@ from threading import Thread
 import numpy as np
 
 from mvda._types import Array
-from mvda.landmarks._reconstruction import column_blocks
-from mvda.landmarks._spectra import top_eigenpairs
+from mvda.landmarks import column_blocks
+from mvda.solvers import top_eigenpairs
 
 
 @dataclass

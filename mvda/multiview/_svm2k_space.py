@@ -7,12 +7,10 @@ import numpy as np
 import pandas as pd
 
 from mvda._types import Array
-from mvda.data._passes import map_blocks
-from mvda.data._table import Table
-from mvda.data._views import Views
-from mvda.landmarks._projection import LandmarkMap
-from mvda.landmarks._reconstruction import column_blocks
-from mvda.landmarks._space import (
+from mvda.data import Table, Views, map_blocks
+from mvda.landmarks import (
+    LandmarkMap,
+    column_blocks,
     make_landmarks,
     make_map,
     observed_features,

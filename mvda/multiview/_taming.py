@@ -8,12 +8,9 @@ import numpy as np
 from scipy.sparse import issparse
 
 from mvda._types import Array, Matrix
-from mvda.data._passes import fetch, sum_blocks
-from mvda.data._sample import draw_sample
-from mvda.data._table import float_type, is_dask
-from mvda.data._views import Views
-from mvda.landmarks._space import input_bytes
-from mvda.landmarks._wild import Fences, WildCells, fit_fences, tame
+from mvda.data import Views, draw_sample, fetch, float_type, is_dask, sum_blocks
+from mvda.landmarks import input_bytes
+from mvda.statistics import Fences, WildCells, fit_fences, tame
 
 #: The usual range of each column is found among so many rows, or fewer wide ones.
 _ROWS, _CELLS = 2000, 2**23

@@ -1,7 +1,6 @@
 """What the estimators without labels share: sites, wild cells and precomputed views."""
 
 import os
-import warnings
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any, ClassVar
@@ -14,13 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 from mvda._progress import with_progress
 from mvda._types import Array, PerSample, ViewsLike
 from mvda.base import ViewsEstimator
-from mvda.data._labels import refuse_other_order, site_values
-from mvda.data._messages import check_positive, listed
-from mvda.data._sample import draw_sample
-from mvda.data._views import Views
-from mvda.kernels._blocks import row_blocks, threaded
-from mvda.landmarks._wild import fit_fences, tame
+from mvda.data import Views, draw_sample, refuse_other_order, site_values
+from mvda.kernels import row_blocks, threaded
+from mvda.messages import listed, warn
 from mvda.multiview._coordinates import Coordinates
+from mvda.statistics import fit_fences, tame
 
 #: The mean of fewer samples than this is largely those samples' own.
 _SMALL_SITE = 10
@@ -86,7 +83,7 @@ class UnlabelledEstimator(ViewsEstimator):
 
     def _as_features(self, views: Views, far_rows: bool) -> Views:
         views, wild = tame(views, self.fences_, far_rows)
-        wild.warn(stacklevel=5)
+        wild.warn()
         placed = {name: c.apply(views.table(name)) for name, c in self.coordinates_.items()}
         return views.with_tables({**views.tables, **placed})
 
@@ -114,12 +111,6 @@ class UnlabelledEstimator(ViewsEstimator):
         return hasattr(self, "embedding_")
 
 
-def check_count(name: str, value: Any) -> None:
-    """Refuse a parameter that is neither "auto" nor a positive integer."""
-    if not (isinstance(value, str) and value == "auto"):
-        check_positive(f"{name}, unless it is 'auto',", value, integer=True)
-
-
 def _site_names(views: Views, sites: PerSample, known: list[str]) -> pd.Categorical:
     """Each sample's site as text. Without sites, all samples are at one that has no name."""
     if sites is None:
@@ -135,10 +126,11 @@ def _site_names(views: Views, sites: PerSample, known: list[str]) -> pd.Categori
             "is removed. Pass more of its samples together, or merge it with a similar site."
         )
     if len(small := counts.index[counts < _SMALL_SITE]):
-        warnings.warn(
-            f"Site {listed(small)} has fewer than {_SMALL_SITE} samples, so removing its mean "
-            "also removes much of what sets them apart. Merge small sites that are alike.",
-            stacklevel=5,
+        warn(
+            "Site {sites} has fewer than {least} samples, so removing its mean also removes "
+            "much of what sets them apart. Merge small sites that are alike.",
+            sites=listed(small),
+            least=_SMALL_SITE,
         )
     return named
 
@@ -148,9 +140,9 @@ def _warn_of_unlinked_views(views: Views) -> None:
     count, group = connected_components(observed.T @ observed)
     if count > 1:
         names = np.array(views.names)
-        warnings.warn(
-            f"No sample has both one of the views {listed(names[group == 0])} and one of "
-            f"{listed(names[group > 0])}, so their samples cannot be compared. Add samples that "
-            "have both, or fit each group of views apart.",
-            stacklevel=5,
+        warn(
+            "No sample has both one of the views {names} and one of {others}, so their samples "
+            "cannot be compared. Add samples that have both, or fit each group of views apart.",
+            names=listed(names[group == 0]),
+            others=listed(names[group > 0]),
         )

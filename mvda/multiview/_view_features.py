@@ -13,14 +13,12 @@ from scipy.sparse import issparse
 
 from mvda._stored import stored
 from mvda._types import Array, Matrix
-from mvda.data._table import Table
-from mvda.data._views import Views
-from mvda.kernels._pairwise import unit_rows
-from mvda.landmarks._projection import LandmarkMap
-from mvda.landmarks._scaling import Moments, Scaling, fit_scaling, signed_root
-from mvda.landmarks._space import make_map
-from mvda.landmarks._spectra import top_eigenpairs
+from mvda.data import Table, Views
+from mvda.kernels import unit_rows
+from mvda.landmarks import LandmarkMap, make_map
 from mvda.multiview._centring import Centring, principal_scores
+from mvda.solvers import top_eigenpairs
+from mvda.statistics import Moments, Scaling, fit_scaling, signed_root
 
 #: Principal components of a channel, and kernel features of a view.
 _RANK = 64

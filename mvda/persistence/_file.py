@@ -13,10 +13,10 @@ import numpy as np
 import sklearn
 import skops.io
 
-import mvda
+from mvda._atomic import replacing
 from mvda._types import Array
-from mvda.data._messages import listed
-from mvda.io._atomic import replacing
+from mvda._version import __version__
+from mvda.messages import listed
 from mvda.persistence import _migrations
 from mvda.persistence._packing import pack, unpacked
 from mvda.persistence._plain import UnknownType, from_plain, to_plain
@@ -42,7 +42,7 @@ def save(model: Any, path: str | os.PathLike[str], *, trusted: Sequence[Any] = (
 
     Examples
     --------
-    >>> import pathlib, tempfile
+    >>> import mvda, pathlib, tempfile
     >>> from mvda.datasets import make_views
     >>> X, y = make_views(random_state=0)
     >>> file = pathlib.Path(tempfile.mkdtemp(), "model.mvda")
@@ -71,7 +71,7 @@ def save(model: Any, path: str | os.PathLike[str], *, trusted: Sequence[Any] = (
         "format": _migrations.FORMAT,
         "arrays": len(arrays),
         "estimator": type(model).__name__,
-        "versions": {"mvda": mvda.__version__, "scikit-learn": sklearn.__version__},
+        "versions": {"mvda": __version__, "scikit-learn": sklearn.__version__},
     }
     with replacing(path) as file, ZipFile(file, "w") as archive:
         archive.writestr(_HEADER, json.dumps(header, indent=2))
@@ -104,7 +104,7 @@ def load(path: str | os.PathLike[str], *, trusted: Sequence[Any] = ()) -> Any:
         model = None if refused else _restored(content, arrays, file_format, allowed)
     except UnknownType as error:
         raise ValueError(
-            f"{path} holds a {error}, which mvda {mvda.__version__} does not have. Upgrade mvda."
+            f"{path} holds a {error}, which mvda {__version__} does not have. Upgrade mvda."
         ) from error
     except ImportError as error:
         raise ValueError(f"{path} needs code that cannot be imported here: {error}") from error
@@ -145,7 +145,7 @@ def _read(path: str | os.PathLike[str]) -> tuple[int, bytes, list[Array]]:
         ) as error:
             raise ValueError(f"{path} is damaged, or is not a model saved by mvda.") from error
     raise ValueError(
-        f"{path} has format {file_format!r}, but mvda {mvda.__version__} reads formats up to "
+        f"{path} has format {file_format!r}, but mvda {__version__} reads formats up to "
         f"{_migrations.FORMAT}. Upgrade mvda."
     )
 

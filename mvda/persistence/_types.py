@@ -3,10 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from mvda import adaptation, learner, multiview, shift  # noqa: F401 (they register their classes)
 from mvda._stored import CLASSES
-
-#: The packages that have stored classes.
-_PACKAGES = ("adaptation", "learner", "multiview", "shift")
 
 #: skops allows Python's containers, NumPy's arrays, and scikit-learn's estimators.
 #: These are the other things that those estimators commonly hold, by their public names.
@@ -47,8 +45,6 @@ _INTERNAL = [
 
 def stored_classes() -> dict[str, type]:
     """mvda's classes, by the name that a file gives them."""
-    for package in _PACKAGES:
-        import_module(f"mvda.{package}")
     return CLASSES
 
 

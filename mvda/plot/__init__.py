@@ -3,19 +3,27 @@
 They need matplotlib, which the `plot` extra installs.
 """
 
-from mvda.plot._charts import chart
-from mvda.plot._columns import explanation, feature_importance
-from mvda.plot._domains import alignment, shift_report
-from mvda.plot._scores import missing_rate, scores, view_importance
+from mvda.drawing import (
+    chart,
+    feature_importance,
+    missing_pattern,
+    missing_rate,
+    scores,
+    shift_report,
+    view_importance,
+)
+from mvda.plot._domains import alignment
+from mvda.plot._explanation import explanation
 from mvda.plot._survival import kaplan_meier
 from mvda.plot._unlabelled import (
     cluster_markers,
     cluster_stability,
     sample_map,
     top_loadings,
+    values_by_sample as values_by_sample,
     variance_explained,
 )
-from mvda.plot._views import missing_pattern, reconstruction, view_interactions
+from mvda.plot._views import reconstruction, view_interactions
 
 __all__ = [
     "alignment",

@@ -1,23 +1,18 @@
-"""Plots of how new data differs from the training data."""
+"""The plot of two domains before and after their alignment."""
 
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_array, issparse, vstack
 from sklearn.decomposition import PCA
 
 from mvda._types import Array, Matrix, ViewsLike
-from mvda.data._categories import encoded
-from mvda.data._sample import sample_rows
-from mvda.data._schema import as_views, conform, schema_of
-from mvda.data._views import Views
-from mvda.kernels._pairwise import dense
-from mvda.landmarks._scaling import Moments, fit_scaling
-from mvda.plot._axes import BLUE, GREY, ORANGE, RED, axes, height_for, name_rows, require_columns
+from mvda.data import Views, as_views, conform, encoded, sample_rows, schema_of
+from mvda.drawing import BLUE, ORANGE, axes
+from mvda.kernels import dense
+from mvda.statistics import Moments, fit_scaling
 
 _MOST_ROWS = 1500
-_STATUS_COLOURS = {"stable": BLUE, "shifted": ORANGE, "partial": ORANGE, "broken": RED}
 
 
 def alignment(adapter: Any, X: ViewsLike, X_target: ViewsLike, *, ax: Any = None) -> Any:
@@ -95,41 +90,3 @@ def _plane(features: Matrix, count: int = 2) -> Array:
         with np.errstate(invalid="ignore", divide="ignore"):  # the explained share of no variance
             points[:, :rank] = PCA(rank, random_state=0).fit_transform(features)
     return points
-
-
-def shift_report(report: Any, *, ax: Any = None) -> Any:
-    """For each view, how far its columns moved, its status, and its agreement with the others.
-
-    Parameters
-    ----------
-    report : ShiftReport
-        From `mvda.shift_report`.
-    ax : matplotlib Axes, optional
-    """
-    frame: Any = getattr(report, "views", None)
-    columns = ("status", "change", "agreement", "agreement_in_training")
-    require_columns(frame, (*columns, "missing", "missing_in_training"), "mvda.shift_report")
-    ax, rows = axes(ax, 7.5, height_for(len(frame)) + 0.15 * len(frame)), np.arange(len(frame))
-    change = frame["change"].astype(float).fillna(0)
-    ax.barh(rows, change, 0.6, color=[_STATUS_COLOURS.get(x, GREY) for x in frame["status"]])
-    name_rows(ax, frame.index)
-    ax.set_xlim(0, max(1, 1.05 * change.max()))
-    ax.set_xlabel("move of the columns, in training SDs")
-    side = ax.secondary_yaxis("right")
-    side.set_yticks(rows, [_verdict(row) for _, row in frame.iterrows()], size="small")
-    side.tick_params(length=0, pad=8)
-    for label, status in zip(side.get_yticklabels(), frame["status"], strict=True):
-        label.set_color(RED if status == "broken" else "black")
-    return ax
-
-
-def _verdict(row: pd.Series) -> str:
-    """A view's status, and what became of its agreement and coverage, as a few lines."""
-    lines = [str(row["status"]).upper()]
-    for measure, form in (("agreement", "z.2f"), ("missing", ".0%")):
-        before, now = row[f"{measure}_in_training"], row[measure]
-        if pd.notna(before) and pd.notna(now) and (before or now):
-            lines.append(f"{measure} {before:{form}} → {now:{form}}")
-    if row.get("lost", 0):
-        lines.append(f"lost {row['lost']:.0%} of its columns")
-    return "\n".join(lines)

@@ -7,12 +7,16 @@ import numpy as np
 import pandas as pd
 
 from mvda._types import Array, PerSample
-from mvda.data._events import events_and_times
-from mvda.data._labels import per_sample
-from mvda.data._views import Views
-from mvda.inspection._kaplan_meier import life_tables, numbers_at_risk, risk_groups, survival_line
-from mvda.plot._axes import COLOURS, axes, literal, shortened
-from mvda.solvers._risk_sets import LifeTable
+from mvda.data import Views, per_sample
+from mvda.drawing import COLOURS, axes, literal, shortened
+from mvda.targets.survival import (
+    LifeTable,
+    events_and_times,
+    life_tables,
+    numbers_at_risk,
+    risk_groups,
+    survival_line,
+)
 
 #: With more censored samples than this, their marks would only thicken the line.
 _MOST_MARKS = 300

@@ -8,15 +8,14 @@ import pandas as pd
 from sklearn.manifold import TSNE
 from sklearn.utils.validation import check_is_fitted
 
+from mvda._extras import import_extra
+from mvda._parameters import check_positive
 from mvda._pipelines import last_step
 from mvda._types import Array
-from mvda.data._labels import per_sample
-from mvda.data._messages import check_positive, import_extra, listed
-from mvda.data._sample import sample_rows
-from mvda.data._views import Views
-from mvda.multiview import LandmarkClustering, LandmarkFactors
-from mvda.multiview._sample_space import on_sphere
-from mvda.plot._axes import BLUE, COLOURS, GREY, RED, axes, literal, name_rows, shortened
+from mvda.data import Views, per_sample, sample_rows
+from mvda.drawing import BLUE, COLOURS, GREY, RED, axes, literal, name_rows, shortened
+from mvda.messages import listed
+from mvda.multiview import LandmarkClustering, LandmarkFactors, on_sphere
 
 _MOST_POINTS = 2000
 _MOST_CATEGORIES = 24

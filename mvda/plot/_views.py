@@ -1,4 +1,4 @@
-"""Plots of which views there are, how well they are reconstructed, and how they interact."""
+"""Plots of how well views are reconstructed, and of how they interact."""
 
 from typing import Any
 
@@ -8,59 +8,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from mvda._pipelines import last_step
 from mvda._types import ViewsLike
-from mvda.data._categories import encoded
-from mvda.data._messages import import_extra, listed
-from mvda.data._sample import sample_rows
-from mvda.data._schema import as_views, conform, schema_of
-from mvda.data._views import Views
-from mvda.kernels._pairwise import dense
-from mvda.plot._axes import BLUE, axes, height_for, literal, name_rows, shortened
+from mvda.data import Views, as_views, conform, encoded, sample_rows, schema_of
+from mvda.drawing import BLUE, axes, literal, name_rows
+from mvda.kernels import dense
+from mvda.messages import listed
 
-#: More than a figure has pixels, or than the eye can tell apart.
-_MOST_STRIPES = 2000
 _MOST_CELLS = 2**21
 _MOST_POINTS = 5000
-
-
-def missing_pattern(X: ViewsLike, *, ax: Any = None) -> Any:
-    """Which sample has which view. Samples are sorted by pattern, the most complete first.
-
-    Parameters
-    ----------
-    X : Views, or a dict or list of tables
-    ax : matplotlib Axes, optional
-    """
-    views = as_views(X)
-    if len(views) == 0:
-        raise ValueError("X has no sample to plot.")
-    observed = np.asarray(views.observed)
-    order = np.lexsort([*~observed.T[::-1], -observed.sum(axis=1)])
-    stripes = order[
-        np.linspace(0, len(order) - 1, min(len(order), _MOST_STRIPES)).round().astype(int)
-    ]
-    ax = axes(ax, height=height_for(len(views.names)))
-    colours = import_extra("matplotlib.colors", "plot").ListedColormap(["#eeeeee", BLUE])
-    extent = (0, len(views), len(views.names) - 0.5, -0.5)
-    ax.imshow(
-        observed[stripes].T,
-        colours,
-        vmin=0,
-        vmax=1,
-        aspect="auto",
-        interpolation="nearest",
-        extent=extent,
-    )
-    ax.hlines(np.arange(len(views.names) - 1) + 0.5, 0, len(views), color="white", lw=2)
-    shares = observed.mean(axis=0)
-    name_rows(
-        ax,
-        (
-            f"{shortened(name)} ({share:.0%})"
-            for name, share in zip(views.names, shares, strict=True)
-        ),
-    )
-    ax.set_xlabel("samples, sorted by pattern (blue: observed)")
-    return ax
 
 
 def reconstruction(true: ViewsLike, filled: ViewsLike, view: str, *, ax: Any = None) -> Any:

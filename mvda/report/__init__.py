@@ -3,15 +3,9 @@
 A result's `to_html` writes its page as it is. To add to one, get its `Page` from here.
 """
 
-from mvda.report._evaluation import evaluation_page
-from mvda.report._page import Page
-from mvda.report._shift import shift_page
+from mvda.drawing import Page
+from mvda.inspection import evaluation_page
 from mvda.report._unlabelled import clusters_page, factors_page
+from mvda.shift import shift_page
 
-__all__ = [
-    "Page",
-    "clusters_page",
-    "evaluation_page",
-    "factors_page",
-    "shift_page",
-]
+__all__ = ["Page", "clusters_page", "evaluation_page", "factors_page", "shift_page"]

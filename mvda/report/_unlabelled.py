@@ -8,10 +8,10 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from mvda import plot
-from mvda.data._messages import listed
+from mvda.drawing import Page
+from mvda.messages import listed
 from mvda.multiview import LandmarkClustering, LandmarkFactors
-from mvda.plot._unlabelled import values_by_sample
-from mvda.report._page import Page
+from mvda.plot import values_by_sample
 
 _FIRM = 0.8
 _STABLE = 0.6

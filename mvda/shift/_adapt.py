@@ -7,15 +7,12 @@ import numpy as np
 import pandas as pd
 from sklearn.cluster import AgglomerativeClustering
 
+from mvda._parameters import check_positive
 from mvda._pipelines import with_steps
 from mvda._types import Array, PerSample, ViewsLike
-from mvda.data._messages import check_positive, counted
-from mvda.data._sample import sample_rows
-from mvda.kernels._blocks import own_threads
-from mvda.kernels._pairwise import unit_rows
-from mvda.learner.tasks._classes import Classes
-from mvda.learner.tasks._numbers import Numbers
-from mvda.learner.tasks._survival import Survival
+from mvda.data import sample_rows
+from mvda.kernels import own_threads, unit_rows
+from mvda.messages import counted
 from mvda.shift._discriminant import Discriminant
 from mvda.shift._for_classes import ForClasses
 from mvda.shift._for_numbers import ForNumbers
@@ -23,6 +20,9 @@ from mvda.shift._for_survival import ForSurvival
 from mvda.shift._remedy import Remedy
 from mvda.shift._site import Validation
 from mvda.shift._study import Study
+from mvda.targets.classes import Classes
+from mvda.targets.numbers import Numbers
+from mvda.targets.survival import Survival
 
 Model = TypeVar("Model")
 
@@ -35,8 +35,8 @@ _MAX_SUGGESTIONS = 4000
 
 
 def remedy_for(study: Study) -> Remedy:
-    """The remedy for the task of the studied model."""
-    return _REMEDIES.get(type(study.model.task_), Remedy)(study)
+    """The remedy for the kind of target of the studied model."""
+    return _REMEDIES.get(type(study.model.target_), Remedy)(study)
 
 
 @own_threads()
@@ -84,8 +84,8 @@ def adapt(model: Model, X: ViewsLike, y: PerSample = None, *, verbose: bool = Fa
     adapted.adaptation_ += study.lessons.notes + study.notes
     if site.validation is not None and not np.isnan(site.validation.after):
         adapted.adaptation_.append(_summary(site.validation))
-    parts = (site.mixing, site.linear, site.optional_columns, site.validation)
-    adapted.site_ = site if any(part is not None for part in parts) else None
+    is_changed = adapted.adaptation_ or site.optional_columns is not None
+    adapted.site_ = site if is_changed else None
     return deepcopy(with_steps(model, lambda step: adapted if step is study.original else step))
 
 
@@ -157,7 +157,7 @@ def _refuse_too_many(count: int) -> None:
 
 def _whitened(study: Study, remedy: Remedy) -> Array:
     """The sample's features in units of the spread within training strata, as rows of length 1."""
-    features, strata = remedy.features, study.model.task_.strata(study.model.reference_.y)
+    features, strata = remedy.features, study.model.target_.strata(study.model.record_.stand_ins.y)
     if not features.new_maps:
         return features.new
     covariance = Discriminant.fit(features.old, np.eye(strata.max() + 1)[strata], 0.1).covariance

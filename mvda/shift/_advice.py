@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from mvda.data._messages import counted, listed
+from mvda.messages import counted, listed
 from mvda.shift._diagnosis import MIN_ROWS
 from mvda.shift._novelty import USUAL_NOVEL_SHARE
 from mvda.shift._study import Study

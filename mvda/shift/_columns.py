@@ -6,7 +6,6 @@ import numpy as np
 from scipy.sparse import issparse
 
 from mvda._types import Array, Matrix
-from mvda.landmarks._scaling import Correction, Moments
 from mvda.shift._drift import (
     ColumnComparison,
     effective_size,
@@ -16,6 +15,7 @@ from mvda.shift._drift import (
 )
 from mvda.shift._features import dense_columns
 from mvda.shift._typicality import Typicality
+from mvda.statistics import Correction, Moments
 
 #: Rows are unlike the training rows when their median squared distance is this many times theirs,
 _UNLIKE = 1.3

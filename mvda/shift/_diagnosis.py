@@ -10,9 +10,8 @@ import numpy as np
 
 from mvda._progress import with_progress
 from mvda._types import Array
-from mvda.data._views import Views
-from mvda.landmarks._scaling import Correction
-from mvda.learner._learner import Learner, corrected, expert_evidence
+from mvda.data import Views
+from mvda.learner import Learner, corrected, expert_evidence
 from mvda.shift._agreement import Agreement, AgreementTest
 from mvda.shift._columns import Drift, ViewCheck
 from mvda.shift._drift import mix_weights
@@ -21,6 +20,7 @@ from mvda.shift._mix_search import MixSearch
 from mvda.shift._novelty import novelty_scores
 from mvda.shift._prior import estimate_mix
 from mvda.shift._strata import posterior, strata_of
+from mvda.statistics import Correction
 
 #: Fewer rows than this, now or in training, and a view is not judged.
 MIN_ROWS = 20
@@ -84,7 +84,7 @@ class Examination:
     """A batch in memory, beside a model's sample of training rows."""
 
     def __init__(self, model: Learner, batch: Views, lessons: Lessons, verbose: bool) -> None:
-        self.model, self.batch, self.reference = model, batch, model.reference_
+        self.model, self.batch, self.reference = model, batch, model.record_.stand_ins
         self.lessons, self.strata = lessons, strata_of(model)
         self.usual = self.strata.usual
         self.redundancy = len(self.reference.groups) / len(np.unique(self.reference.groups))
@@ -281,7 +281,7 @@ class Examination:
     def _likelihoods(self, evidence: Array, trusted: Array) -> Array:
         """Each row's log-likelihoods under the strata, from the `trusted` views."""
         telling = self.telling & trusted
-        fused = self.model.committee_.fuse(evidence, telling)
+        fused = self.model.committee_.fusion.fuse(evidence, telling)
         return self.strata.likelihoods(fused, trusted) * telling.any(axis=1, keepdims=True)
 
     def _mix(self, likelihoods: Array, prior: Array) -> tuple[Array, bool]:
@@ -308,7 +308,7 @@ class Examination:
             was = np.bincount(codes, factors[:, v]) / np.maximum(np.bincount(codes), 1)
             factors[:, v] *= now[codes] / np.maximum(was[codes], 1e-9)
         weights = mix_weights(codes, reference.weights, mix)
-        return self._agreement(reference.evidence, factors, weights)
+        return self._agreement(self.model.record_.held_out.evidence, factors, weights)
 
     def _judge_views(self, raw: Array, likelihoods: Array, prior: Array) -> tuple[Diagnosis, Array]:
         """The state of the views, given each row's `likelihoods`, and the mended evidence."""
@@ -365,7 +365,7 @@ class Examination:
         return expert_evidence(self.model, corrected(self.batch, fixes)) if fixes else raw
 
     def _agreement(self, evidence: Array, observed: Array, weights: Array) -> Agreement:
-        own = self.strata.predictions(self.model.committee_.by_view(evidence))
+        own = self.strata.predictions(self.model.committee_.fusion.by_view(evidence))
         return Agreement.of(own, observed, weights)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from mvda._stored import stored
 from mvda._types import Array
-from mvda.landmarks._reconstruction import patterns
+from mvda.data import patterns
 
 
 @stored("Discriminant")

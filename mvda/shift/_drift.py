@@ -5,11 +5,10 @@ Training rows are reweighted to the class mix of the new rows, so that another m
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.stats import false_discovery_control
-from scipy.stats import t as student
+from scipy.stats import false_discovery_control, t as student
 
 from mvda._types import Array
-from mvda.landmarks._scaling import Correction, Moments
+from mvda.statistics import Correction, Moments
 
 _LEVELS = np.linspace(0.01, 0.99, 50)
 #: Smaller moves, in standard deviations, do not count however many rows show them.

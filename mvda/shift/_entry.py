@@ -8,9 +8,8 @@ from sklearn.exceptions import NotFittedError
 
 from mvda._pipelines import steps_of, with_steps
 from mvda._types import ViewsLike
-from mvda.data._schema import as_views
-from mvda.data._views import Views
-from mvda.learner._learner import Learner
+from mvda.data import Views, as_views
+from mvda.learner import Learner
 
 _SUPPORTED = "a fitted LandmarkClassifier, LandmarkRegressor or LandmarkSurvival"
 

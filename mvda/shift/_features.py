@@ -9,9 +9,9 @@ from sklearn.utils.extmath import randomized_svd
 
 from mvda._stored import stored
 from mvda._types import Array, Matrix
-from mvda.data._views import Views
-from mvda.kernels._pairwise import dense
-from mvda.landmarks._scaling import Correction, Moments, signed_root
+from mvda.data import Views
+from mvda.kernels import dense
+from mvda.statistics import Correction, Moments, signed_root
 
 #: Of a sparse view, only this many of the most frequent columns are looked at.
 _SPARSE_COLUMNS = 2000

@@ -12,18 +12,18 @@ from scipy.stats import binom, chi2
 
 from mvda._progress import with_progress
 from mvda._types import Array
-from mvda.data._labels import class_weights
-from mvda.data._messages import counted, listed
-from mvda.landmarks._scaling import Correction, Moments
-from mvda.learner._learner import corrected
+from mvda.learner import corrected
+from mvda.messages import counted, listed
 from mvda.shift._discriminant import Discriminant
 from mvda.shift._given_labels import Labels, label_codes
 from mvda.shift._refit import Rows, can_refit
-from mvda.shift._remedy import Candidate, Remedy, scored
+from mvda.shift._remedy import Remedy, SiteCandidate, scored
 from mvda.shift._self_training import SelfTraining
 from mvda.shift._site import Validation
 from mvda.shift._strata import posterior
 from mvda.shift._study import evidence_of
+from mvda.statistics import Correction, Moments
+from mvda.targets.classes import class_weights
 
 #: The most that self-trained labels count against the committee's own, without and with labels.
 _SHARE, _SHARE_WITH_LABELS = 0.8, 0.95
@@ -50,7 +50,7 @@ class ForClasses(Remedy):
         if not self.self_trains():
             return found.mix, found.mix_changed
         mix = np.bincount(self._belief.argmax(axis=1), minlength=len(usual)) / len(self._belief)
-        groups = self.model.reference_.groups
+        groups = self.model.record_.stand_ins.groups
         size = 1 / (1 / len(self._belief) + 1 / len(groups)) * len(set(groups)) / len(groups)
         # The labels are guesses, so a change must be larger than a tenth of them could make.
         statistic = size * np.sum((mix - usual) ** 2 / (usual + 1e-9))
@@ -116,7 +116,7 @@ class ForClasses(Remedy):
             before = posterior(np.nan_to_num(candidates[0].evidence), guessed.mean(axis=0))
         else:
             sizes = np.bincount(labels.y, minlength=len(classes))
-            candidates = [Candidate(self.model, self.evidence @ mixing)]
+            candidates = [SiteCandidate(self.model, self.evidence @ mixing)]
             if len(labels) >= 3 * len(classes):
                 candidates += self.refits(kept, labels, alone=sizes.min() >= 2)
         share *= self._need(guessed, before) if not is_new else 1
@@ -131,7 +131,7 @@ class ForClasses(Remedy):
         if chosen.note:
             study.notes.append(chosen.note)
             model.classes_, mixing = classes, np.eye(len(classes))
-            model.class_shares_ = np.bincount(model.reference_.y, minlength=len(classes))
+            model.class_shares_ = np.bincount(model.record_.stand_ins.y, minlength=len(classes))
             model.class_shares_ = model.class_shares_ / model.class_shares_.sum()
         _set_prior(model, mix)
         self._keep(own * mixing, linear, other, f"fitted with {counted(len(codes), 'label')}")
@@ -146,8 +146,13 @@ class ForClasses(Remedy):
         return model
 
     def _choose(
-        self, candidates: list[Candidate], linear: Array, belief: Array, labels: Labels, mix: Array
-    ) -> tuple[Candidate, float, float]:
+        self,
+        candidates: list[SiteCandidate],
+        linear: Array,
+        belief: Array,
+        labels: Labels,
+        mix: Array,
+    ) -> tuple[SiteCandidate, float, float]:
         """The committee, its weight and the discriminant's that best fit labels and `belief`."""
         worth = _REFUTED_LABELS if _refuted(belief, labels, 0.25) else _PRIOR_LABELS
         usable = np.flatnonzero(scored(candidates, Labels(np.arange(len(belief)), belief)))
@@ -192,7 +197,7 @@ class ForClasses(Remedy):
         places: Array,
         guessed: Array,
         share: float,
-    ) -> Candidate:
+    ) -> SiteCandidate:
         """A committee refitted with the classes that only the labels have.
 
         It also learns from the rows `guessed` to be of those, or from all if that is trusted.
@@ -228,8 +233,8 @@ class ForClasses(Remedy):
 
     @cached_property
     def _training(self) -> SelfTraining:
-        reference = self.model.reference_
-        counts = self.model.task_.encode(reference.y) * reference.weights[:, None]
+        reference = self.model.record_.stand_ins
+        counts = self.model.target_.encode(reference.y) * reference.weights[:, None]
         return SelfTraining.on(self.features, counts, reference.groups)
 
     @property
@@ -268,7 +273,7 @@ class ForClasses(Remedy):
     @cached_property
     def _guesses(self) -> list[Array]:
         """The committee's probabilities for the columns as sent, and as standardised."""
-        sent, old = self.study.unmended, self.model.reference_.values
+        sent, old = self.study.unmended, self.model.record_.stand_ins.values
         fixes = {
             name: _standardising(
                 old[name], sent.observed_rows(name)[1], sent.table(name).indicators

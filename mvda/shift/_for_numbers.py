@@ -1,6 +1,5 @@
 """The remedy for a regressor with labels: a linear model of its errors at the new site."""
 
-import warnings
 from itertools import product
 from typing import Any
 
@@ -8,12 +7,12 @@ import numpy as np
 from scipy.special import softmax
 
 from mvda._types import Array
-from mvda.data._messages import counted, listed
-from mvda.landmarks._wild import Fences
+from mvda.messages import counted, listed, warn
 from mvda.shift._given_labels import Labels, label_numbers
 from mvda.shift._refit import Rows
-from mvda.shift._remedy import Candidate, Remedy, scored
+from mvda.shift._remedy import Remedy, SiteCandidate, scored
 from mvda.shift._site import LinearTerm, Validation
+from mvda.statistics import Fences
 
 #: The prior variances that are tried, for standardised targets: of the offset, of the slopes on
 #: the committee's predictions, and of the sum over the features.
@@ -32,20 +31,20 @@ class ForNumbers(Remedy):
     """Learns an offset, new slopes and a linear term from the labels, as far as they show them."""
 
     def with_labels(self) -> Any:
-        study, task = self.study, self.model.task_
-        labels = Labels(study.labels.rows, label_numbers(study.labels.y, task.n_outputs))
+        study, target = self.study, self.model.target_
+        labels = Labels(study.labels.rows, label_numbers(study.labels.y, target.n_outputs))
         labels = labels[~self._wild(labels)]
-        candidates = [Candidate(self.model, self.evidence)]
+        candidates = [SiteCandidate(self.model, self.evidence)]
         candidates += self.refits(Rows.kept_by(self.model), labels, alone=True)
         labels = labels[scored(candidates, labels)]
         fits = [self._corrected(candidate, labels) for candidate in candidates]
         errors = np.array(
-            [np.mean(((found - labels.y) / task.units()[1]) ** 2) for _, found in fits]
+            [np.mean(((found - labels.y) / target.units()[1]) ** 2) for _, found in fits]
         )
         errors[0] *= _REFIT_MARGIN
         chosen, (coef, held_out) = candidates[errors.argmin()], fits[errors.argmin()]
 
-        site, size = study.site, task.n_outputs
+        site, size = study.site, target.n_outputs
         site.mixing, site.features = np.eye(size) + coef[1 : 1 + size], self.features.new_maps
         site.linear = LinearTerm(coef[1 + size :], coef[0])
         study.notes += [chosen.note] if chosen.note else []
@@ -62,7 +61,7 @@ class ForNumbers(Remedy):
 
         The whole site may have another level or unit, so the training range alone cannot tell.
         """
-        study, old = self.study, self.model.reference_.y
+        study, old = self.study, self.model.record_.stand_ins.y
         low, high = Fences.of(
             np.random.default_rng(0).permutation(old.reshape(len(old), -1))
         ).limits()
@@ -71,28 +70,28 @@ class ForNumbers(Remedy):
         apart = (distances > _WILD * usual) & (usual > 0)
         if (wild := (apart & ((labels.y < low) | (labels.y > high))).any(axis=1)).any():
             ids = study.views.ids[study.rows[labels.rows[wild]]]
-            warnings.warn(
-                f"The targets of samples {listed(ids)} lie far outside all others, so they are "
-                "left out. Correct them, or set them to NaN if they are unknown.",
-                stacklevel=5,
+            warn(
+                "The targets of samples {ids} lie far outside all others, so they are left out. "
+                "Correct them, or set them to NaN if they are unknown.",
+                ids=listed(ids),
             )
         return wild
 
-    def _corrected(self, candidate: Candidate, labels: Labels) -> tuple[Array, Array]:
+    def _corrected(self, candidate: SiteCandidate, labels: Labels) -> tuple[Array, Array]:
         """The coefficients of a committee's errors, and its held-out predictions with them."""
         model, evidence = candidate.model, candidate.evidence[labels.rows]
-        task, reference = model.task_, model.reference_
-        old = model.committee_.fuse(reference.evidence, reference.observed & self.study.in_use)
-        noise = np.mean((old - task.encode(reference.y)) ** 2, axis=0) + 1e-6
+        target, reference = model.target_, model.record_.stand_ins
+        old = model.record_.held_out.fused(self.study.in_use)
+        noise = np.mean((old - target.encode(reference.y)) ** 2, axis=0) + 1e-6
         features = np.nan_to_num(self.features.new)
         terms = [np.ones((len(labels), 1)), evidence, features[labels.rows]]
         sizes = [1, evidence.shape[1], max(np.sum(np.var(features, axis=0)), 1)]
-        errors = task.encode(labels.y) - evidence
+        errors = target.encode(labels.y) - evidence
         held_out = evidence.copy()
         for out in labels.folds(labels.y[:, 0]):
             coef = averaged_regression([x[~out] for x in terms], sizes, errors[~out], noise)
             held_out[out] += np.hstack(terms)[out] @ coef
-        predictions = task.predict(held_out).reshape(labels.y.shape)
+        predictions = target.predict(held_out).reshape(labels.y.shape)
         return averaged_regression(terms, sizes, errors, noise), predictions
 
 

@@ -9,15 +9,12 @@ import numpy as np
 from scipy.optimize import minimize
 
 from mvda._types import Array
-from mvda.data._events import events_and_times
-from mvda.data._messages import counted
-from mvda.learner._learner import held_out_evidence
+from mvda.messages import counted
 from mvda.shift._given_labels import Labels
 from mvda.shift._refit import Rows
-from mvda.shift._remedy import Candidate, Remedy, scored
+from mvda.shift._remedy import Remedy, SiteCandidate, scored
 from mvda.shift._site import LinearTerm, Validation
-from mvda.solvers._risk_sets import PartialLikelihood
-from mvda.solvers._survival_scores import harrell_concordance
+from mvda.targets.survival import PartialLikelihood, events_and_times, harrell_concordance
 
 #: The prior means and standard deviations of the level and of the slope.
 _MEANS, _SPREADS = np.array([0.0, 1.0]), np.array([0.7, 0.4])
@@ -32,8 +29,8 @@ class ForSurvival(Remedy):
     def with_labels(self) -> Any:
         study, rows = self.study, self.study.labels.rows
         event, time = events_and_times(study.batch[rows], study.labels.y)
-        labels = Labels(rows, self.model.task_.targets(event, time, np.ones(len(rows))))
-        candidates = [Candidate(self.model, self.evidence)]
+        labels = Labels(rows, self.model.target_.targets(event, time, np.ones(len(rows))))
+        candidates = [SiteCandidate(self.model, self.evidence)]
         if event.sum() >= _REFIT_EVENTS:
             candidates += self.refits(Rows.kept_by(self.model), labels, alone=True)
         labels = labels[scored(candidates, labels)]
@@ -56,17 +53,19 @@ class ForSurvival(Remedy):
         site.validation = Validation("concordance", len(labels), *scores)
         return chosen.model
 
-    def _recalibrated(self, candidate: Candidate, labels: Labels) -> tuple[float, float, Array]:
+    def _recalibrated(self, candidate: SiteCandidate, labels: Labels) -> tuple[float, float, Array]:
         """The most probable level and slope for a committee, and its held-out risks under them.
 
         The events are Poisson counts, with the baseline hazard as their exposure. Neither number
         changes the order of the risks, so their concordance needs no further folds.
         """
-        task, reference = candidate.model.task_, candidate.model.reference_
-        rows, old = held_out_evidence(candidate.model, self.study.in_use, _BASELINE_ROWS)
-        baseline = task.baseline_hazard(old[:, 0], reference.y[rows], reference.weights[rows])
+        target, record = candidate.model.target_, candidate.model.record_
+        old = record.held_out.with_views(self.study.in_use, _BASELINE_ROWS)
+        baseline = target.baseline_hazard(old.fused()[:, 0], old.y, old.weights)
         exposure = baseline.at(labels.y[:, 1])
-        events = labels.y[:, 0] * (labels.y[:, 1] <= task.times[-1])  # later ones have no exposure
+        events = labels.y[:, 0] * (
+            labels.y[:, 1] <= target.times[-1]
+        )  # later ones have no exposure
         terms = np.column_stack([np.ones(len(labels)), candidate.evidence[labels.rows, 0]])
 
         def objective(coef: Array) -> tuple[float, Array]:

@@ -1,14 +1,13 @@
-"""The labels that a user gives for some rows of a batch, in the form of a model's task."""
+"""The labels that a user gives for some rows of a batch, in the form of a model's target."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from mvda._types import Array
-from mvda.data._labels import respellings
-from mvda.data._messages import listed
+from mvda.data import respellings
+from mvda.messages import listed, warn
 
 _FOLDS = 5
 #: A new class with so many labels, and most of them, may be a code for "unknown".
@@ -67,7 +66,7 @@ def _warn_of_doubtful_classes(added: list[Any], known: list[Any], given: list[An
             doubt = f"It has {count} of the {len(given)} labels. If it means unknown, use None."
         else:
             continue
-        warnings.warn(f"The label {listed([label])} becomes a new class. {doubt}", stacklevel=6)
+        warn("The label {label} becomes a new class. {doubt}", label=listed([label]), doubt=doubt)
 
 
 def label_numbers(labels: Array, n_outputs: int) -> Array:

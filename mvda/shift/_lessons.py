@@ -10,13 +10,13 @@ import numpy as np
 
 from mvda._progress import with_progress
 from mvda._types import Array
-from mvda.learner._learner import Learner
+from mvda.learner import Learner
 from mvda.shift._discriminant import Discriminant
 from mvda.shift._features import SharedFeatures
 from mvda.shift._prior import estimate_mix
 from mvda.shift._self_training import SelfTraining
 from mvda.shift._strata import posterior, strata_of
-from mvda.solvers._ridge import RegressionSums, RidgePath
+from mvda.solvers import RegressionSums, RidgePath
 
 _MAX_SITES = 6
 _MIN_ROWS = 30
@@ -34,7 +34,7 @@ class Lessons:
 
     def __init__(self, model: Learner, verbose: bool) -> None:
         self.verbose = verbose
-        self.model, self.reference, self.strata = model, model.reference_, strata_of(model)
+        self.model, self.reference, self.strata = model, model.record_.stand_ins, strata_of(model)
         sites = self.reference.sites
         sizes = np.zeros(0, int) if sites is None else np.bincount(sites)
         large = (sizes >= _MIN_ROWS) & (sizes.sum() - sizes >= _MIN_ROWS)
@@ -53,7 +53,7 @@ class Lessons:
     @cached_property
     def standardising_helps(self) -> bool | None:
         """Whether giving a site's columns the others' mean and spread helps; None if unclear."""
-        Y, gains = self.model.task_.encode(self.reference.y), []
+        Y, gains = self.model.target_.encode(self.reference.y), []
         for out, features in self._trials(roots=False):
             old = np.nan_to_num(features.old)
             coef, intercept = RidgePath(RegressionSums.of(old, Y[~out])).solve(0.01 * len(old))
@@ -90,7 +90,7 @@ class Lessons:
     @cached_property
     def _held_out(self) -> Array:
         """The committee's held-out evidence for the kept rows."""
-        return self.model.committee_.fuse(self.reference.evidence, self.reference.observed)
+        return self.model.record_.held_out.fused()
 
     @cached_property
     def _best_belief(self) -> float:

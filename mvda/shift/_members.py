@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from mvda._types import Array
-from mvda.data._views import Views
-from mvda.landmarks._reconstruction import column_blocks
-from mvda.learner.experts._expert import Expert
-from mvda.learner.tasks._task import Calibration
+from mvda.data import Views
+from mvda.landmarks import column_blocks
+from mvda.learner.experts import Expert
 from mvda.shift._features import SiteFeatures, side_by_side
+from mvda.targets import Calibration
 
 
 @dataclass

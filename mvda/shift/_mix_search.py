@@ -10,9 +10,9 @@ import numpy as np
 from scipy.special import logsumexp
 
 from mvda._types import Array
-from mvda.landmarks._scaling import Moments
 from mvda.shift._columns import ViewCheck
 from mvda.shift._drift import mix_weights
+from mvda.statistics import Moments
 
 _MAX_STARTS = 8
 _STEPS = 6

@@ -8,13 +8,10 @@ import numpy as np
 import pandas as pd
 
 from mvda._types import Array, ViewsLike
-from mvda.data._passes import map_blocks
-from mvda.data._views import Views
-from mvda.kernels._blocks import own_threads
-from mvda.landmarks._reconstruction import patterns
-from mvda.landmarks._space import input_bytes
-from mvda.learner._learner import corrected
-from mvda.learner._reference import Reference
+from mvda.data import Views, map_blocks, patterns
+from mvda.kernels import own_threads
+from mvda.landmarks import input_bytes
+from mvda.learner import StandIns, corrected
 from mvda.shift._entry import learner_and_input, with_ids_of
 from mvda.shift._features import dense_columns
 from mvda.shift._panel import blanked
@@ -55,8 +52,8 @@ def novelty(model: Any, X: ViewsLike) -> pd.Series:
     True
     """
     learner, given = learner_and_input(model, X)
-    views, reference = with_ids_of(X, learner.match_views(given)), learner.reference_
-    strata, typicalities = learner.task_.strata(reference.y), {}
+    views, reference = with_ids_of(X, learner.match_views(given)), learner.record_.stand_ins
+    strata, typicalities = learner.target_.strata(reference.y), {}
     for name, old in reference.values.items():
         seen = reference.observed[:, views.names.index(name)]
         if seen.sum() >= _MIN_ROWS and name not in learner.ignored_views_:
@@ -70,12 +67,12 @@ def novelty(model: Any, X: ViewsLike) -> pd.Series:
     return pd.Series(np.asarray(scores), views.ids, name="novelty")
 
 
-def _corrected_scores(typicalities: Any, reference: Reference, fixes: Any, views: Views) -> Array:
+def _corrected_scores(typicalities: Any, reference: StandIns, fixes: Any, views: Views) -> Array:
     return novelty_scores(typicalities, reference, corrected(views, fixes))
 
 
 def novelty_scores(
-    typicalities: Mapping[str, Typicality], reference: Reference, views: Views
+    typicalities: Mapping[str, Typicality], reference: StandIns, views: Views
 ) -> Array:
     """The `novelty` of rows in memory, from the views that have one of the `typicalities`."""
     new = np.full((len(views), len(views.names)), np.nan)

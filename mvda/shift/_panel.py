@@ -10,12 +10,19 @@ from scipy.sparse import csr_array, issparse
 from scipy.stats import binom
 
 from mvda._types import Array, ViewsLike, ViewSpec
-from mvda.data._categories import decoded_table
-from mvda.data._messages import listed
-from mvda.data._schema import Schema, as_views, is_one_table
-from mvda.data._table import Table, as_names, as_table, scanned
-from mvda.data._views import Views
-from mvda.landmarks._scaling import Correction
+from mvda.data import (
+    Schema,
+    Table,
+    Views,
+    as_names,
+    as_table,
+    as_views,
+    decoded_table,
+    is_one_table,
+    scanned,
+)
+from mvda.messages import listed
+from mvda.statistics import Correction
 
 #: A column is lost when this share of its cells is blank, or holds one value,
 _NEARLY_ALL = 0.95

@@ -10,17 +10,14 @@ import pandas as pd
 from sklearn.base import clone
 
 from mvda._types import Array
-from mvda.data._views import Views
-from mvda.landmarks._space import stacked_tables
-from mvda.learner._learner import Learner
-from mvda.learner.tasks._numbers import Numbers
-from mvda.learner.tasks._survival import Survival
-from mvda.learner.tasks._task import Task
+from mvda.data import Views
+from mvda.landmarks import stacked_tables
+from mvda.learner import Learner
 
 
 @dataclass
 class Rows:
-    """Labelled rows in the model's own form: matched views, and targets as its task holds them."""
+    """Labelled rows in the model's own form: matched views, and targets in their plain form."""
 
     views: Views
     y: Array
@@ -31,7 +28,7 @@ class Rows:
     @classmethod
     def kept_by(cls, model: Learner) -> Self:
         """The model's sample of training rows."""
-        kept = model.reference_
+        kept = model.record_.stand_ins
         return cls(kept.views(model.schema_), kept.y, kept.weights, kept.groups, kept.sites)
 
     @classmethod
@@ -65,20 +62,13 @@ def refitted(model: Any, rows: Rows, verbose: bool) -> Any:
     if "class_weight" in fresh.get_params():  # it names labels, and these are codes
         fresh.set_params(class_weight=None)
     groups = rows.groups if np.ptp(rows.groups) else None
-    y = _as_given(rows.y, model.task_)
+    y = rows.y if rows.y.ndim == 1 else model.target_.as_given(rows.y)
     with warnings.catch_warnings():  # they would name rows that the user has never seen
         warnings.simplefilter("ignore", UserWarning)
         fresh.fit(rows.views, y, sample_weight=rows.weights, groups=groups, sites=rows.sites)
     twin = copy(model)
-    twin.task_, twin.committee_, twin.reference_ = fresh.task_, fresh.committee_, fresh.reference_
+    twin.target_, twin.committee_, twin.record_ = fresh.target_, fresh.committee_, fresh.record_
     return twin
-
-
-def _as_given(y: Array, task: Task) -> Array:
-    """Targets in a task's own form, as `fit` takes them."""
-    if isinstance(task, Numbers):
-        return y.reshape(len(y), *task.mean.shape)
-    return y[:, :2] if isinstance(task, Survival) else y
 
 
 def held_out_at(model: Learner, positions: Array, in_use: Array) -> Array:
@@ -86,6 +76,5 @@ def held_out_at(model: Learner, positions: Array, in_use: Array) -> Array:
 
     `in_use` says which views count.
     """
-    reference = model.reference_
-    fused = model.committee_.fuse(reference.evidence, reference.observed & in_use)
-    return pd.DataFrame(fused, reference.rows).reindex(positions).to_numpy()
+    held_out = model.record_.held_out
+    return pd.DataFrame(held_out.fused(in_use), held_out.positions).reindex(positions).to_numpy()

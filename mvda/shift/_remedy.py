@@ -23,7 +23,7 @@ _VIEW_LABELS = 5
 
 
 @dataclass
-class Candidate:
+class SiteCandidate:
     """A model whose committee could serve the site."""
 
     model: Any
@@ -70,7 +70,7 @@ class Remedy:
             "model on both sites with sites=."
         )
 
-    def refits(self, kept: Rows, labels: Labels, alone: bool) -> list[Candidate]:
+    def refits(self, kept: Rows, labels: Labels, alone: bool) -> list[SiteCandidate]:
         """Committees fitted on the `kept` and the labelled rows, and on these `alone`.
 
         There are none unless the labels are many.
@@ -87,13 +87,13 @@ class Remedy:
             candidates.append(self.refit(new, 0, labels, note))
         return candidates
 
-    def refit(self, rows: Rows, start: int, labels: Labels, note: str) -> Candidate:
+    def refit(self, rows: Rows, start: int, labels: Labels, note: str) -> SiteCandidate:
         """A committee fitted on `rows`, among which the labelled ones begin at `start`."""
         model = refitted(self.model, rows, self.study.verbose)
         evidence = evidence_of(model, self.study.batch)
         positions = start + np.arange(len(labels))
         evidence[labels.rows] = held_out_at(model, positions, self.study.in_use)
-        return Candidate(model, evidence, note)
+        return SiteCandidate(model, evidence, note)
 
     def untouched(self, rows: Array) -> Array:
         """What the model predicted for these rows of the sample before it was adapted."""
@@ -104,6 +104,6 @@ class Remedy:
             return twin.predict(self.study.sent[rows])
 
 
-def scored(candidates: list[Candidate], labels: Labels) -> Array:
+def scored(candidates: list[SiteCandidate], labels: Labels) -> Array:
     """Which of the labels every candidate has held-out evidence for."""
     return np.all([~np.isnan(c.evidence[labels.rows, 0]) for c in candidates], axis=0)

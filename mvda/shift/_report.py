@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass
 from html import escape
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,11 @@ import pandas as pd
 from scipy.stats import betabinom
 
 from mvda._types import ViewsLike
-from mvda.kernels._blocks import own_threads
+from mvda.kernels import own_threads
 from mvda.shift._adapt import remedy_for
 from mvda.shift._advice import Advice
 from mvda.shift._novelty import USUAL_NOVEL_SHARE
+from mvda.shift._page import shift_page
 from mvda.shift._study import Study
 
 #: A view that has lost this share of its columns is partial.
@@ -68,7 +68,7 @@ class ShiftReport:
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
         """Write the report to `path` as one self-contained page, or return its text."""
-        return import_module("mvda.report").shift_page(self).to_html(path)
+        return shift_page(self).to_html(path)
 
     def _table(self) -> pd.DataFrame:
         """The views' figures as text, each beside its value in training."""
@@ -137,7 +137,7 @@ def _view_table(study: Study) -> pd.DataFrame:
         "agreement": found.agreement,
         "agreement_in_training": found.expected_agreement,
         "missing": 1 - study.counts / len(study.views),
-        "missing_in_training": np.maximum(1 - study.original.reference_.coverage, 0),
+        "missing_in_training": np.maximum(1 - study.original.record_.coverage, 0),
         "lost": lost,
     }
     return pd.DataFrame(columns, list(names))
@@ -175,7 +175,7 @@ def _novel_share(study: Study) -> tuple[float, bool]:
     scores = study.found.novelty[~np.isnan(study.found.novelty)]
     if not len(scores):
         return np.nan, False
-    groups, share = study.model.reference_.groups, float(np.mean(scores > 1))
+    groups, share = study.model.record_.stand_ins.groups, float(np.mean(scores > 1))
     n_old = len(np.unique(groups))
     n_new = max(len(scores) * n_old // len(groups), 1)
     above = n_old * USUAL_NOVEL_SHARE + 1

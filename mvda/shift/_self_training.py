@@ -15,10 +15,10 @@ from scipy.special import softmax
 
 from mvda._progress import with_progress
 from mvda._types import Array
-from mvda.landmarks._scaling import Moments
 from mvda.shift._discriminant import Discriminant
 from mvda.shift._features import SharedFeatures
 from mvda.shift._given_labels import Labels
+from mvda.statistics import Moments
 
 _STEPS = 8
 _FOLDS = 5

@@ -8,15 +8,13 @@ import numpy as np
 
 from mvda._stored import stored
 from mvda._types import Array, ViewsLike, ViewSpec
-from mvda.data._schema import Schema
-from mvda.data._views import Views
-from mvda.landmarks._reconstruction import patterns
-from mvda.learner._committee import Member
-from mvda.learner.tasks._numbers import LinearCalibration
+from mvda.data import Schema, Views, patterns
+from mvda.learner import Member
 from mvda.shift._discriminant import Discriminant
 from mvda.shift._features import SiteFeatures, side_by_side
 from mvda.shift._members import MixedCalibration, SiteExpert
 from mvda.shift._panel import with_model_columns
+from mvda.targets import LinearCalibration
 
 
 @stored("LinearTerm")

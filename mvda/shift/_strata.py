@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import softmax
 
 from mvda._types import Array
-from mvda.learner._learner import Learner
+from mvda.learner import Learner
 
 
 def posterior(evidence: Array, prior: Array) -> Array:
@@ -22,7 +22,7 @@ class Ranges:
     def __init__(self, model: Learner) -> None:
         self.model = model
         #: The stratum of each kept training row.
-        self.codes = model.task_.strata(model.reference_.y)
+        self.codes = model.target_.strata(model.record_.stand_ins.y)
 
     @property
     def usual(self) -> Array:
@@ -31,8 +31,7 @@ class Ranges:
 
     def likelihoods(self, fused: Array, views: Array) -> Array:
         """Each row's log-likelihood under each stratum, given these `views`' fused evidence."""
-        reference = self.model.reference_
-        old = self.model.committee_.fuse(reference.evidence, reference.observed & views)
+        old = self.model.record_.held_out.fused(views)
         means = np.array([old[self.codes == k].mean(axis=0) for k in range(self.codes.max() + 1)])
         variance = np.var(old - means[self.codes], axis=0) + 1e-6
         return -0.5 * np.mean((fused[:, None] - means) ** 2 / variance, axis=2)
@@ -59,6 +58,6 @@ class ClassStrata(Ranges):
 
 
 def strata_of(model: Learner) -> Ranges:
-    """The strata that suit the model's task."""
-    is_classes = model.task_.class_codes(model.reference_.y) is not None
+    """The strata that suit the model's target."""
+    is_classes = model.target_.class_codes(model.record_.stand_ins.y) is not None
     return ClassStrata(model) if is_classes else Ranges(model)

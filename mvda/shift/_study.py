@@ -11,18 +11,10 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from mvda._types import Array, PerSample, ViewsLike
-from mvda.data._events import in_two_columns
-from mvda.data._messages import counted, listed
-from mvda.data._partial_labels import known_labels
-from mvda.data._passes import fetch, map_blocks, sum_blocks
-from mvda.data._sample import draw_rows, sample_rows
-from mvda.data._target_names import in_fitted_order
-from mvda.data._views import Views
-from mvda.landmarks._scaling import Correction
-from mvda.landmarks._space import input_bytes
-from mvda.landmarks._wild import tame
-from mvda.learner._learner import Learner, committee_evidence, corrected
-from mvda.learner.tasks._survival import Survival
+from mvda.data import Views, draw_rows, fetch, known_labels, map_blocks, sample_rows, sum_blocks
+from mvda.landmarks import input_bytes
+from mvda.learner import Learner, committee_evidence, corrected
+from mvda.messages import counted, listed
 from mvda.shift._diagnosis import Examination
 from mvda.shift._entry import learner_and_input, with_ids_of
 from mvda.shift._features import SharedFeatures
@@ -31,6 +23,9 @@ from mvda.shift._lessons import Lessons
 from mvda.shift._panel import blanking, with_model_columns
 from mvda.shift._refit import Rows, can_refit, refitted
 from mvda.shift._site import Site
+from mvda.statistics import Correction, tame
+from mvda.targets.numbers import in_fitted_order
+from mvda.targets.survival import Survival, in_two_columns
 
 #: More rows of each view than this add little: the model keeps at most 2,000 to compare with.
 _BATCH_ROWS = 4000
@@ -104,7 +99,7 @@ class Study:
             for name, fix in self.found.corrections.items()
             if name in self.found.unmended
         }
-        old = self.model.reference_.views(self.model.schema_)
+        old = self.model.record_.stand_ins.views(self.model.schema_)
         names = [
             name
             for name in old.names
@@ -123,7 +118,7 @@ class Study:
         rows = draw_rows(self.views, max(size, least_rows), 0).rows
         if isinstance(y, Mapping) and any(map(pd.api.types.is_list_like, y.values())):
             y = pd.Series(y).apply(pd.Series)  # each sample's label is a row
-        if y is not None and isinstance(self.model.task_, Survival):
+        if y is not None and isinstance(self.model.target_, Survival):
             y = in_two_columns(y)
         y = in_fitted_order(self.model, y)
         labelled, values = (rows[:0], rows[:0]) if y is None else known_labels(self.views, y)
@@ -135,7 +130,7 @@ class Study:
         """Blank the columns that are lost, and refit without them if they mattered."""
         model, panel, kept = self.model, self.panel, Rows.kept_by(self.model)
         unmended = corrected(self.sent, model.corrections_)
-        panel.find_lost(kept.views, model.task_.strata(kept.y), unmended, model.corrections_)
+        panel.find_lost(kept.views, model.target_.strata(kept.y), unmended, model.corrections_)
         if panel.lost or panel.extra or panel.absent:
             optional = dict(self.site.optional_columns or {})
             for name, lost in panel.lost.items():

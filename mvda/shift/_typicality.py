@@ -6,10 +6,9 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from mvda._types import Array, Matrix
-from mvda.kernels._blocks import row_blocks
-from mvda.kernels._pairwise import compare
-from mvda.landmarks._scaling import Moments
+from mvda.kernels import compare, row_blocks
 from mvda.shift._features import compared_columns, dense_columns
+from mvda.statistics import Moments
 
 _FOLDS = 4
 _RANK = 64

@@ -15,8 +15,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
-from mvda import MVLSVM
-from mvda import adaptation as da
+from mvda import MVLSVM, adaptation as da
 
 RNG = np.random.default_rng(0)
 SOURCE, TARGET = RNG.normal(size=(100, 2)), RNG.normal(0.7, 0.6, (100, 2))

@@ -13,8 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 from sklearn.utils.estimator_checks import check_estimator
 
-from mvda import MVLSVM, Precomputed, Views
-from mvda import adaptation as da
+from mvda import MVLSVM, Precomputed, Views, adaptation as da
 from mvda.adaptation import _columns
 
 ADAPTERS = [

@@ -9,8 +9,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.tree import DecisionTreeClassifier
 
-from mvda import MVLSVM
-from mvda import adaptation as da
+from mvda import MVLSVM, adaptation as da
 
 X, X_NEW = np.random.default_rng(0).normal(size=(2, 200, 3))
 

@@ -5,14 +5,9 @@ from numpy.testing import assert_allclose
 from sklearn.utils.class_weight import compute_class_weight
 
 from mvda import MVLSVM, Views
-from mvda.data._labels import (
-    class_codes,
-    class_weights,
-    numeric_targets,
-    per_sample,
-    refuse_other_order,
-    sample_weights,
-)
+from mvda.data._labels import per_sample, refuse_other_order, sample_weights
+from mvda.targets.classes._reading import class_codes, class_weights
+from mvda.targets.numbers._reading import numeric_targets
 
 PLAIN = Views([np.ones(3)])
 NAMED = Views([np.ones(3)], ids=list("abc"))

@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 
 from mvda import Views
-from mvda.data._messages import check_option, check_positive, import_extra, listed
+from mvda._extras import import_extra
+from mvda._parameters import check_option, check_positive
 from mvda.data._passes import map_blocks, sum_blocks
 from mvda.data._sample import draw_sample, ranks_within
+from mvda.messages._phrases import listed
 
 VALUES = np.random.default_rng(0).normal(size=(200, 2))
 X = Views({"a": VALUES, "b": VALUES}).hide(0.4, 0)

@@ -23,8 +23,8 @@ from mvda import (
     evaluate,
 )
 from mvda.datasets import make_views
-from mvda.inspection._baselines import SideBySide, linear_baseline
 from mvda.inspection._permutation import shuffled_rows
+from mvda.targets._baselines import SideBySide, linear_baseline
 
 pytestmark = pytest.mark.usefixtures("few_resamples")
 

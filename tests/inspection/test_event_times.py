@@ -10,7 +10,7 @@ from sksurv.metrics import concordance_index_censored
 from sksurv.nonparametric import kaplan_meier_estimator
 
 import mvda
-from mvda.inspection._baselines import SideBySide
+from mvda.targets._baselines import SideBySide
 
 matplotlib.use("agg")
 RNG = np.random.default_rng(0)

@@ -11,8 +11,8 @@ from sklearn.preprocessing import StandardScaler
 
 import mvda
 from mvda.landmarks._projection import Landmarks
-from mvda.landmarks._scaling import Scaling
 from mvda.learner.experts.kernel._expert import ScaledView
+from mvda.statistics._scaling import Scaling
 
 RNG = np.random.default_rng(0)
 SHEET = pd.DataFrame({"age": RNG.normal(60, 9, 150), "ward": RNG.choice(list("abc"), 150)})

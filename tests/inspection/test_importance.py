@@ -10,8 +10,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from mvda import LandmarkClassifier, LandmarkRegressor, Precomputed, Views, explain
 from mvda.inspection import feature_importance
-from mvda.inspection._baselines import SideBySide
 from mvda.inspection._stability import association
+from mvda.targets._baselines import SideBySide
 
 RNG = np.random.default_rng(0)
 GENES, NOISE = RNG.normal(size=(200, 12)), RNG.normal(size=200)

@@ -114,7 +114,7 @@ def test_a_class_that_a_fold_never_saw_has_probability_zero(few_resamples):
 
 @pytest.mark.parametrize("report", [score_by_pattern, view_importance, score_by_missing_rate])
 def test_labels_and_groups_are_matched_by_id(report):
-    ids = [f"s{i}" for i in range(len(X))]
+    ids = [f"s{i:03}" for i in range(len(X))]
     named = Views({name: X[name] for name in X.names}, ids=ids)
     groups = np.arange(len(X)) // 5
     y, by_id = (pd.Series(values, ids).sample(frac=1, random_state=0) for values in (Y, groups))

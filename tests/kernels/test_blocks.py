@@ -3,8 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from sklearn import config_context, get_config
 from threadpoolctl import threadpool_info, threadpool_limits
 

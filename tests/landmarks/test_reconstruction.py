@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import Ridge
 
-from mvda.landmarks._reconstruction import PairSums, Reconstruction, patterns
+from mvda.data._patterns import patterns
+from mvda.landmarks._reconstruction import PairSums, Reconstruction
 from mvda.multiview._gaps import GapModel
 
 RNG = np.random.default_rng(0)

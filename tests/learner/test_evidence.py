@@ -10,9 +10,10 @@ from mvda import Views
 from mvda.learner import _fusion
 from mvda.learner._fusion import fit_discounts, fusion_weights
 from mvda.learner._labelled import Labelled
-from mvda.learner.tasks._class_calibration import log_softmax
-from mvda.learner.tasks._classes import Classes, brier_loss
-from mvda.learner.tasks._numbers import Numbers
+from mvda.targets._losses import brier_loss
+from mvda.targets.classes._calibration import log_softmax
+from mvda.targets.classes._kind import Classes
+from mvda.targets.numbers._kind import Numbers
 
 N = 4000
 ONES, ALONE = np.ones(N), np.arange(N)
@@ -24,13 +25,13 @@ def labels(shares, seed=0):
 
 def rows_of(Y, classes):
     count = Y.shape[1]
-    task = Classes(count) if classes else Numbers(np.zeros(count), np.ones(count))
-    return Labelled(task, Views([ONES]), Y.argmax(axis=1) if classes else Y, ONES, ALONE)
+    target = Classes(np.arange(count)) if classes else Numbers(np.zeros(count), np.ones(count), [])
+    return Labelled(target, Y.argmax(axis=1) if classes else Y, ONES, ALONE, None, Views([ONES]))
 
 
 def calibrate(outputs, Y, classes=True):
     data = rows_of(Y, classes)
-    return data.task.calibrate(outputs, data)
+    return data.target.calibrate(outputs, data)
 
 
 def log_ratios(Y, separation, seed):

@@ -21,8 +21,8 @@ from mvda.learner.experts._lasso import Lasso, descend_together
 from mvda.learner.experts._ridge import _held_out_errors
 from mvda.learner.experts.trees import _loops
 from mvda.learner.experts.trees._binned import Binned, split_targets
-from mvda.learner.tasks._classes import Classes
-from mvda.learner.tasks._numbers import Numbers
+from mvda.targets.classes._kind import Classes
+from mvda.targets.numbers._kind import Numbers
 
 X3, Y3 = mvda.datasets.make_views(400, (4, 4), class_sep=1.5, random_state=0)
 
@@ -32,8 +32,8 @@ def normal(*shape, seed=0):
 
 
 def labelled(X, Y, weights, groups):
-    task = Numbers(np.zeros(Y.shape[1]), np.ones(Y.shape[1]))
-    return Labelled(task, Views([X]), Y, weights, groups)
+    target = Numbers(np.zeros(Y.shape[1]), np.ones(Y.shape[1]), [])
+    return Labelled(target, Y, weights, groups, None, Views([X]))
 
 
 def heaviest(model):
@@ -67,7 +67,7 @@ def test_the_lasso_is_scikit_learns(storage):
 def test_the_lasso_of_two_classes_is_a_sparse_svm():
     Z, ones = normal(200, 30), np.ones(200)
     y = (Z[:, :3].sum(axis=1) + 0.5 * normal(200, seed=1) > 0).astype(int)
-    fit = Lasso(Z, Labelled(Classes(2), Views([Z]), y, ones, np.arange(200)), ones)
+    fit = Lasso(Z, Labelled(Classes(np.arange(2)), y, ones, np.arange(200), None, Views([Z])), ones)
     *_, penalty = islice(descend_together([fit]), 5)
     cost = 1 / (2 * 2**0.5 * 200 * penalty)  # for targets of -1 and 1, and a sum over the rows
     svm = LinearSVC("l1", C=cost, intercept_scaling=100, tol=1e-8, max_iter=10**5).fit(Z, y)

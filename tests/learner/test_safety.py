@@ -9,8 +9,8 @@ from sklearn.metrics import log_loss
 
 from mvda import LandmarkClassifier, LandmarkRegressor, Views, adapt
 from mvda.learner._labelled import Labelled
-from mvda.learner._sites import site_balance
-from mvda.learner.tasks._classes import Classes
+from mvda.targets._strata import site_balance
+from mvda.targets.classes._kind import Classes
 
 QUICK = {"scale": True, "experts": ["kernel", "linear"], "random_state": 0}
 
@@ -37,7 +37,7 @@ def test_a_few_large_groups_of_different_mixes_cost_little(kind, argument, n_lan
 def test_a_subject_counts_once_and_a_mixed_group_by_its_rows():
     y, ones = np.arange(120) % 2, np.ones(120)
     counts = [
-        Labelled(Classes(2), Views([ones]), y, ones, groups).n_independent
+        Labelled(Classes(np.arange(2)), y, ones, groups, None, Views([ones])).n_independent
         for groups in (np.arange(120), np.arange(120) % 20, np.arange(120) // 40)
     ]
     assert_allclose(counts, [120, 20, 120])

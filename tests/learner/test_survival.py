@@ -6,7 +6,7 @@ from sklearn.model_selection import GridSearchCV
 from sksurv.nonparametric import kaplan_meier_estimator
 
 import mvda
-from mvda.data._events import event_records
+from mvda.targets.survival._reading import event_records
 
 
 def patients(n, seed=0, strength=1.0):

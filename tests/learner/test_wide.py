@@ -12,11 +12,12 @@ from sklearn.linear_model import Ridge
 
 import mvda
 from mvda.kernels._pairwise import dense, median_distance
-from mvda.landmarks._relevance import column_weights
-from mvda.landmarks._scaling import Moments, fit_scaling
 from mvda.learner.experts._ridge import RidgeExpert
 from mvda.learner.experts.kernel._products import ScaledRows
-from mvda.learner.tasks._classes import brier_loss
+from mvda.learner.experts.kernel._relevance import column_weights
+from mvda.statistics._moments import Moments
+from mvda.statistics._scaling import fit_scaling
+from mvda.targets._losses import brier_loss
 
 
 def rows_and_scaling(width, sparse=False):

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 from sklearn.datasets import load_digits, load_iris, make_blobs, make_moons
 
 import mvda
-from mvda.landmarks._copy_search import find_copies
+from mvda.statistics._copy_search import find_copies
 
 pytestmark = pytest.mark.filterwarnings("error:.*repeat another")
 RNG = np.random.default_rng(0)
@@ -52,7 +52,7 @@ def test_categories_are_still_learned_by_heart(kind):
 def test_given_groups_are_taken_as_they_are():
     _, copies, rows, y, _ = replicated(0)
     model = mvda.LandmarkClassifier(random_state=0).fit(copies, y[rows], groups=np.arange(300))
-    assert len(np.unique(model.reference_.groups)) == 300
+    assert len(np.unique(model.record_.stand_ins.groups)) == 300
 
 
 LINE, GRID = RNG.random((300, 1)), RNG.integers(4, size=(300, 3))

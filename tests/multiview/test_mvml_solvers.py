@@ -4,16 +4,15 @@ from itertools import product
 import cvxpy as cp
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
 
 from mvda.multiview import _mvml_solvers
-from mvda.multiview._mvml_solvers import SOLVERS, Products, Settings, learn_view_weights
+from mvda.multiview._mvml_solvers import SOLVERS, MetricSettings, Products, learn_view_weights
 
 WIDTHS, BLOCKS = np.array([2, 3, 2]), [slice(0, 2), slice(2, 5), slice(5, 7)]
 WEIGHTS = np.array([0.5, 0.3, 0.2])
-EXACT = Settings(alpha=0.7, eta=0.4, tol=1e-9, max_iter=1000)
+EXACT = MetricSettings(alpha=0.7, eta=0.4, tol=1e-9, max_iter=1000)
 
 
 def draw(seed, n_outputs, n=20):
@@ -80,7 +79,7 @@ def test_the_sparse_metric_switches_off_noise_and_then_everything():
 )
 def test_the_objective_never_rises(seed, n, n_outputs, metric, alpha):
     X, Y, products = draw(seed, n_outputs, n)
-    fit = SOLVERS[metric](products, WEIGHTS, Settings(alpha, 1.0, 1e-4, 200))
+    fit = SOLVERS[metric](products, WEIGHTS, MetricSettings(alpha, 1.0, 1e-4, 200))
     assert fit.converged or (n, alpha) == (5, 1e-3)  # nearly interpolating, which can take longer
     assert (np.diff(fit.objectives) <= 1e-12 * products.yy.sum()).all()
     if metric == "learned":

@@ -95,7 +95,7 @@ def test_a_precomputed_view_survives_splitting_and_missing_rows(kind):
 
 
 def test_a_precomputed_table_is_matched_by_ids_on_both_axes():
-    ids = [f"s{i}" for i in range(60)]
+    ids = [f"s{i:03}" for i in range(60)]
     table = pd.DataFrame(cdist(A, A), ids, ids)
     model = LandmarkProjection(10, random_state=0).fit(Precomputed(table.iloc[:, ::-1], "distance"))
     assert_allclose(
@@ -132,10 +132,10 @@ def test_bad_settings_are_named(views, options, message):
 @pytest.mark.parametrize("step", [LandmarkProjection(10, random_state=0), SubspaceAlignment()])
 def test_pandas_output_keeps_the_ids_that_the_next_step_matches_labels_by(step):
     views, labels = make_views(60, class_sep=4, random_state=0)
-    ids = np.random.default_rng(0).permutation(60)
+    ids = 2 * np.arange(60)
     views = Views({name: views[name] for name in views.names}, ids=ids)
     model = make_pipeline(step, MVLSVM(10, random_state=0))
     expected = model.fit(views, labels).decision_function(views)
-    model.set_output(transform="pandas").fit(views, pd.Series(labels, ids))
+    model.set_output(transform="pandas").fit(views, pd.Series(labels, ids)[::-1])
     assert_allclose(model.decision_function(views), expected, atol=1e-6)
     assert model[0].transform(views).index.tolist() == ids.tolist()

@@ -4,8 +4,7 @@ from threading import current_thread
 import cvxpy as cp
 import numpy as np
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 from numpy.testing import assert_allclose
 
 from mvda.multiview._svm2k_dual import Ascent, _diagonal, solve_natively

@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from mvda import MVLSVM, LandmarkImputer, MVMLClassifier, PerView, Views, inspection, plot
 from mvda.adaptation import KernelMeanMatching, LandmarkAlignment, SubspaceAlignment
 from mvda.datasets import make_views
+from mvda.drawing._exhibits import Chart
 from mvda.inspection import Explanation
-from mvda.inspection._targets._base import Chart
 
 matplotlib = pytest.importorskip("matplotlib")
 matplotlib.use("Agg")

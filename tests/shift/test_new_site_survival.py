@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import mvda
-from mvda.data._events import event_records
+from mvda.targets.survival._reading import event_records
 
 
 def site(n, seed, hazard=1.0, sign=1):

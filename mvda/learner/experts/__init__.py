@@ -2,17 +2,17 @@
 
 from typing import Any
 
-from mvda.data._messages import listed
 from mvda.learner.experts._columns import ColumnExpert
 from mvda.learner.experts._estimator import EstimatorExpert
-from mvda.learner.experts._expert import Kind
+from mvda.learner.experts._expert import Candidate as Candidate, Expert as Expert, Kind
 from mvda.learner.experts._graph import GraphExpert
 from mvda.learner.experts._lasso import LassoExpert
 from mvda.learner.experts._rank_ridge import RankRidgeExpert
 from mvda.learner.experts._ridge import RidgeExpert
-from mvda.learner.experts.kernel._fitting import Kernels
-from mvda.learner.experts.trees._boosting import BoostingExpert
-from mvda.learner.experts.trees._forest import ForestExpert
+from mvda.learner.experts._selection import without_outclassed as without_outclassed
+from mvda.learner.experts.kernel import Kernels
+from mvda.learner.experts.trees import BoostingExpert, ForestExpert
+from mvda.messages import listed
 
 #: In the order in which "auto" tries them.
 _NAMED: dict[str, list[Kind]] = {

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from mvda._types import Array, Matrix
-from mvda.data._views import Views
+from mvda.data import Views
 from mvda.learner._labelled import Labelled
 from mvda.learner.experts._tabular import FOLDS, TabularExpert
 

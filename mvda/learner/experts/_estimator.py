@@ -36,12 +36,12 @@ class EstimatorExpert(ColumnExpert):
         return {"kind": type(self.estimator).__name__}
 
     def _fit_rows(self, X: Matrix, data: Labelled, seed: int) -> None:
-        offset, self.scale_ = data.task.units()
+        offset, self.scale_ = data.target.units()
         self.offset_, model = offset + self.scale_ * data.mean, clone(self.estimator)
         if is_classifier(model):
-            if (y := data.task.class_codes(data.y)) is None:
+            if (y := data.target.class_codes(data.y)) is None:
                 raise ValueError(f"The expert {model!r} is a classifier; use a regressor here.")
-            model = _with_coded_weights(model, data.task.class_labels())
+            model = _with_coded_weights(model, data.target.class_labels())
         else:
             y = offset + self.scale_ * data.Y
             if y.shape[1] == 1:

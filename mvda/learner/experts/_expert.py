@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from mvda._types import Array
-from mvda.data._views import Views
+from mvda.data import Views
 from mvda.learner._training import Training
 
 

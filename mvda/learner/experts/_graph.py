@@ -14,14 +14,14 @@ from scipy.sparse.csgraph import laplacian
 
 from mvda._stored import stored
 from mvda._types import Array, Matrix
-from mvda.kernels._pairwise import compare, dense
-from mvda.landmarks._scaling import Moments
-from mvda.learner._labelled import Labelled, rows_with
+from mvda.data import rows_with
+from mvda.kernels import compare, dense
+from mvda.learner._labelled import Labelled
 from mvda.learner._training import Training
 from mvda.learner.experts._tabular import TabularExpert
-from mvda.learner.experts.kernel._plans import held_out_outputs
-from mvda.solvers._cholesky import invert_cholesky
-from mvda.solvers._kernel_ridge import exact_ridge, kernel_spread
+from mvda.learner.experts.kernel import held_out_outputs
+from mvda.solvers import exact_ridge, invert_cholesky, kernel_spread
+from mvda.statistics import Moments
 
 #: The graph has at least and at most this many samples, and at most this many cells.
 _FEWEST_ANCHORS, MOST_ANCHORS, _MOST_CELLS = 30, 2000, 2**23

@@ -3,7 +3,7 @@
 minimise  ½ Σ_i w_i |y_i - z_i B - b|²  +  penalty Σ_j |B_j|
 
 for standardised columns z, weights that add up to 1, and the Euclidean length of each row of B
-(Tibshirani 1996; Yuan and Lin 2006). For classes, y is the task's nearest target, which makes the
+(Tibshirani 1996; Yuan and Lin 2006). For classes, y is the nearest target, which makes the
 loss a squared hinge. A penalty that keeps noise out also shrinks the signal, so the chosen columns
 may be fitted again under lighter penalties, the lightest for the strongest columns (Zou 2006).
 """
@@ -16,9 +16,7 @@ from scipy.sparse import issparse
 
 from mvda._stored import stored
 from mvda._types import Array, Matrix
-from mvda.kernels._blocks import block_rows, row_blocks, threaded
-from mvda.kernels._jit import compiled
-from mvda.kernels._pairwise import dense
+from mvda.kernels import block_rows, compiled, dense, row_blocks, threaded
 from mvda.learner._labelled import Labelled
 from mvda.learner.experts._linear import LinearExpert
 from mvda.learner.experts._selection import Rival
@@ -38,7 +36,7 @@ _MOST_COLUMNS, _TRIAL_COLUMNS = 200, 60
 _LEAST_WIDTH, _ROWS_PER_COLUMN = 10, 12
 
 
-class Solution(NamedTuple):
+class LassoFit(NamedTuple):
     """The columns in use, their coefficients, the intercept, and the predictions for all rows."""
 
     columns: Array
@@ -86,7 +84,7 @@ def _precision(X: Matrix) -> type:
 
 def _best_on_path(
     Z: Matrix, data: Labelled, folds: list[Array], most: int, final: bool
-) -> tuple[Array, Solution]:
+) -> tuple[Array, LassoFit]:
     """Held-out predictions at the best penalty, and there the last fit's solution.
 
     With `final`, that last fit is on all rows.
@@ -100,7 +98,7 @@ def _best_on_path(
             predictions = data.Y.copy()
             for solution, held in zip(solutions, folds, strict=False):
                 predictions[held] = solution.predictions[held]
-            errors = predictions - data.task.nearest_targets(data.Y, predictions)
+            errors = predictions - data.target.nearest_targets(data.Y, predictions)
             if (error := np.sum(data.weights @ errors**2)) < 0.999 * least:
                 least, worse, best = error, 0, (predictions, solutions[-1])
         if worse == 3 or len(fits[-1].plain.columns) > min(most, len(data) / 2):
@@ -115,7 +113,7 @@ class Lasso:
         self.Z, self.data, self.weights, Y = Z, data, weights / weights.sum(), data.Y
         mean = self.weights @ Y
         nothing = np.zeros(0, int), np.zeros((0, Y.shape[1]))
-        self.plain = self.adaptive = Solution(*nothing, mean, np.tile(mean, (len(Y), 1)))
+        self.plain = self.adaptive = LassoFit(*nothing, mean, np.tile(mean, (len(Y), 1)))
 
     def solve(self, penalty: float, pulls: Array) -> None:
         """Solve on the columns in use, and on those with the strongest `pulls` to join them."""
@@ -130,9 +128,9 @@ class Lasso:
         self.adaptive = self._solved(self.plain.columns, self.plain.coef.copy(), penalties)
 
     def targets(self, predictions: Array) -> Array:
-        return self.data.task.nearest_targets(self.data.Y, predictions)
+        return self.data.target.nearest_targets(self.data.Y, predictions)
 
-    def _solved(self, columns: Array, coef: Array, penalties: Array) -> Solution:
+    def _solved(self, columns: Array, coef: Array, penalties: Array) -> LassoFit:
         """The solution on these columns, from `coef` and the last plain predictions onwards."""
         values = dense(self.Z[:, columns]).astype(np.float64, copy=False)
         centre, roots = self.weights @ values, np.sqrt(self.weights)[:, None]
@@ -147,7 +145,7 @@ class Lasso:
             if np.abs(targets - last).max() < 0.01:
                 break
         used = coef.any(axis=1)
-        return Solution(columns[used], coef[used], intercept, predictions)
+        return LassoFit(columns[used], coef[used], intercept, predictions)
 
 
 def descend_together(fits: list[Lasso]) -> Iterator[float]:

@@ -5,7 +5,7 @@ from typing import Any
 from scipy.sparse import issparse
 
 from mvda._types import Array, Matrix
-from mvda.kernels._pairwise import dense
+from mvda.kernels import dense
 from mvda.learner.experts._tabular import TabularExpert
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from mvda._stored import stored
 from mvda._types import Array, Matrix
-from mvda.data._views import Views
-from mvda.landmarks._scaling import Moments
+from mvda.data import Views
 from mvda.learner._labelled import Labelled
 from mvda.learner._training import Training
 from mvda.learner.experts._expert import Candidate
 from mvda.learner.experts._ridge import RidgeExpert
 from mvda.learner.experts._selection import Rival
+from mvda.statistics import Moments
 
 
 @stored("RankRidgeExpert")

@@ -10,15 +10,14 @@ from scipy.sparse import issparse
 
 from mvda._stored import stored
 from mvda._types import Array, Matrix
-from mvda.kernels._blocks import block_rows
-from mvda.kernels._pairwise import dense
-from mvda.landmarks._scaling import Moments
-from mvda.landmarks._spectra import top_eigenpairs
-from mvda.learner._labelled import Labelled, rows_with
+from mvda.data import rows_with
+from mvda.kernels import block_rows, dense
+from mvda.learner._labelled import Labelled
 from mvda.learner._training import Training
 from mvda.learner.experts._linear import LinearExpert
 from mvda.learner.experts._tabular import FOLDS
-from mvda.solvers._ridge import RegressionSums, RidgePath
+from mvda.solvers import RegressionSums, RidgePath, top_eigenpairs
+from mvda.statistics import Moments
 
 #: In units of the largest eigenvalue. Spectra need the very small ones.
 _RIDGES = np.logspace(1, -12, 27)

@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 
 from mvda._types import Array
-from mvda.learner._labelled import Labelled, rows_with
+from mvda.data import rows_with
+from mvda.learner._labelled import Labelled
 from mvda.learner._training import Training
 from mvda.learner.experts._expert import Candidate
 

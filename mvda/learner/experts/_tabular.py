@@ -10,15 +10,14 @@ from scipy.sparse import csr_array, hstack, issparse
 from sklearn.base import BaseEstimator, clone
 
 from mvda._types import Array, Matrix
-from mvda.data._messages import listed
-from mvda.data._views import Views
-from mvda.kernels._blocks import block_rows, row_blocks, run_threaded, threaded
-from mvda.kernels._pairwise import dense
-from mvda.landmarks._scaling import Moments, Scaling
-from mvda.learner._labelled import Labelled, rows_with
+from mvda.data import Views, rows_with
+from mvda.kernels import block_rows, dense, row_blocks, run_threaded, threaded
+from mvda.learner._labelled import Labelled
 from mvda.learner._training import Training
 from mvda.learner.experts._expert import Candidate, Expert
 from mvda.learner.experts._selection import Rival, joint_sets
+from mvda.messages import listed
+from mvda.statistics import Moments, Scaling
 
 FOLDS = 5
 #: A trial fits on two thirds of this many rows at most. On fewer than the least it says too little.
@@ -207,7 +206,7 @@ class TabularExpert(Expert, BaseEstimator):
         tables = data.views.tables
         self.view_widths_ = {name: table.width for name, table in tables.items()}
         self.sparse_input_ = any(issparse(table.values) for table in tables.values())
-        self.column_means_, self.n_outputs_ = self._moments(data).mean, data.task.n_outputs
+        self.column_means_, self.n_outputs_ = self._moments(data).mean, data.target.n_outputs
 
     def _moments(self, data: Labelled) -> Moments:
         """Those of the expert's columns, with each gap at its column's mean."""

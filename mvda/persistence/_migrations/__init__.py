@@ -8,9 +8,14 @@ needs no step.
 from collections.abc import Callable
 from typing import Any
 
-from mvda.persistence._migrations import _format1, _format1_adaptation, _format1_learner
+from mvda.persistence._migrations import (
+    _format1,
+    _format1_adaptation,
+    _format1_learner,
+    _format2_record,
+)
 
-FORMAT = 2
+FORMAT = 3
 
 #: By format, the steps that take a tree to the next one, in order.
 STEPS: dict[int, list[Callable[[Any], None]]] = {
@@ -20,6 +25,9 @@ STEPS: dict[int, list[Callable[[Any], None]]] = {
         _format1_adaptation.wrap_imputers,
         _format1_adaptation.gather_joint_classifier,
         _format1_adaptation.unpack_svm,
+    ],
+    2: [
+        _format2_record.add_records,
     ],
 }
 

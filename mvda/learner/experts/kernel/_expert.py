@@ -9,14 +9,12 @@ from scipy.sparse import issparse
 
 from mvda._stored import stored
 from mvda._types import Array, Matrix
-from mvda.data._views import Views
-from mvda.kernels import _loops
-from mvda.kernels._pairwise import dense, to_similarities
-from mvda.landmarks._projection import Landmarks, PrecomputedLandmarks
-from mvda.landmarks._scaling import Scaling
-from mvda.landmarks._wild import Fences
-from mvda.learner._reference import KeptRows
+from mvda.data import Views
+from mvda.kernels import add_submatrix, dense, to_similarities
+from mvda.landmarks import Landmarks, PrecomputedLandmarks
+from mvda.learner._stand_ins import KeptRows
 from mvda.learner.experts._expert import Expert
+from mvda.statistics import Fences, Scaling
 
 
 @stored("KeptLandmarks")
@@ -148,7 +146,7 @@ class JointKernel:
         values: Array = np.zeros((len(rows), len(self)), dtype)
         for scaled, columns, factor in self.terms if len(rows) else ():
             own, distances = scaled.compare(views, dtype, shared)
-            _loops.add_submatrix(values, distances, own.searchsorted(rows), columns, factor)
+            add_submatrix(values, distances, own.searchsorted(rows), columns, factor)
         return values
 
     def similarities(self, distances: Array) -> Array:

@@ -8,15 +8,10 @@ from typing import Any
 import numpy as np
 
 from mvda._types import Array
-from mvda.data._passes import map_blocks
-from mvda.data._table import float_type
-from mvda.data._views import Views
-from mvda.kernels import _loops
-from mvda.kernels._blocks import threaded
-from mvda.kernels._pairwise import compare
-from mvda.landmarks._projection import Landmarks
-from mvda.landmarks._space import make_landmarks, refuse_asymmetric
-from mvda.learner._labelled import Labelled, rows_with
+from mvda.data import Views, float_type, map_blocks, rows_with
+from mvda.kernels import add_submatrix, compare, threaded
+from mvda.landmarks import Landmarks, make_landmarks, refuse_asymmetric
+from mvda.learner._labelled import Labelled
 from mvda.learner._training import Training
 from mvda.learner.experts._expert import Candidate
 from mvda.learner.experts.kernel._expert import JointKernel, KeptLandmarks, KernelExpert, ScaledView
@@ -27,8 +22,7 @@ from mvda.learner.experts.kernel._plans import (
     held_out_outputs,
 )
 from mvda.learner.experts.kernel._tuning import Tuner
-from mvda.solvers._kernel_ridge import RidgeFit, exact_ridge, kernel_spread, landmark_ridge
-from mvda.solvers._ridge import RegressionSums
+from mvda.solvers import RegressionSums, RidgeFit, exact_ridge, kernel_spread, landmark_ridge
 
 #: With more rows than landmarks, groups or sites are held out in this many folds.
 _GROUP_FOLDS = 3
@@ -124,7 +118,7 @@ class _Job:
         """The similarities among the landmarks."""
         distances = np.zeros((len(self.kernel),) * 2)
         for scaled, columns, factor in self.kernel.terms:
-            _loops.add_submatrix(distances, *self._among_landmarks(scaled, columns), factor)
+            add_submatrix(distances, *self._among_landmarks(scaled, columns), factor)
         return self.kernel.similarities(distances)
 
     def _among_landmarks(self, scaled: ScaledView, columns: Array) -> tuple[Array, Array, Array]:

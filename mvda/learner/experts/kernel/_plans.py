@@ -7,13 +7,13 @@ from typing import Self
 import numpy as np
 
 from mvda._types import Array
-from mvda.kernels._pairwise import distances_from_products, median_distance
-from mvda.landmarks._relevance import column_weights, explained_shares
-from mvda.landmarks._scaling import Scaling
-from mvda.landmarks._space import make_landmarks
+from mvda.kernels import distances_from_products, median_distance
+from mvda.landmarks import make_landmarks
 from mvda.learner._labelled import Labelled
 from mvda.learner.experts.kernel._products import ScaledRows
-from mvda.solvers._kernel_ridge import RidgeFit
+from mvda.learner.experts.kernel._relevance import column_weights, explained_shares
+from mvda.solvers import RidgeFit
+from mvda.statistics import Scaling
 
 #: Column weights are validated in this many folds.
 FOLDS = 4
@@ -105,4 +105,4 @@ def cross_fitted(fits: Iterable[tuple[RidgeFit, Array | slice]]) -> RidgeFit:
 
 
 def held_out_outputs(fit: RidgeFit, data: Labelled) -> Array:
-    return data.task.without_mean_shift(fit.held_out, fit.mean_shift, data)
+    return data.target.without_mean_shift(fit.held_out, fit.mean_shift, data)

@@ -8,8 +8,8 @@ from scipy.sparse import issparse
 from sklearn.utils.extmath import randomized_svd
 
 from mvda._types import Array, Matrix
-from mvda.kernels._pairwise import compare, safe_precision, squared_norms, unit_rows
-from mvda.landmarks._scaling import Scaling
+from mvda.kernels import compare, safe_precision, squared_norms, unit_rows
+from mvda.statistics import Scaling
 
 #: Views this wide take single precision: it halves the time, and their rows are never close.
 _WIDE = 1000

@@ -12,11 +12,9 @@ from scipy.stats import chi2
 
 from mvda._progress import with_progress
 from mvda._types import Array, Matrix
-from mvda.kernels._blocks import threaded
-from mvda.kernels._pairwise import to_similarities
-from mvda.landmarks._relevance import explained_shares
-from mvda.landmarks._scaling import Moments, Scaling, fit_scaling, signed_root
-from mvda.learner._labelled import Labelled, rows_with
+from mvda.data import rows_with
+from mvda.kernels import threaded, to_similarities
+from mvda.learner._labelled import Labelled
 from mvda.learner._training import Training
 from mvda.learner.experts._selection import joint_sets
 from mvda.learner.experts.kernel._plans import (
@@ -28,7 +26,9 @@ from mvda.learner.experts.kernel._plans import (
     held_out_outputs,
 )
 from mvda.learner.experts.kernel._products import ScaledRows
-from mvda.solvers._kernel_ridge import RidgeFit, exact_ridge, kernel_spread
+from mvda.learner.experts.kernel._relevance import explained_shares
+from mvda.solvers import RidgeFit, exact_ridge, kernel_spread
+from mvda.statistics import Moments, Scaling, fit_scaling, signed_root
 
 #: Where each kernel's search starts: its bandwidth in median distances, and its ridge.
 _STARTS = {"gaussian": (0.5**0.5, 0.03), "exponential": (1.0, 0.01), "linear": (1.0, 0.1)}

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.sparse import issparse
 
 from mvda._types import Array, Matrix
-from mvda.kernels._pairwise import dense
-from mvda.landmarks._scaling import Moments, fit_scaling
+from mvda.kernels import dense
 from mvda.learner._labelled import Labelled
 from mvda.learner.experts.trees import _loops
+from mvda.statistics import Moments, fit_scaling
 
 #: Of wider data, each fold takes this many columns: those most related to its targets.
 _MOST_COLUMNS = 256

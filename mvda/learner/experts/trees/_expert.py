@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from mvda._types import Array, Matrix
-from mvda.kernels._pairwise import dense
+from mvda.kernels import dense
 from mvda.learner.experts._tabular import TabularExpert
 from mvda.learner.experts.trees import _loops
 from mvda.learner.experts.trees._binned import Binned

@@ -8,7 +8,7 @@ row's path can be credited.
 import numpy as np
 
 from mvda._types import Array
-from mvda.kernels._jit import compiled
+from mvda.kernels import compiled
 
 COLUMN, CUT, GAPS_LEFT, CHILD = range(4)
 #: The bin of a gap.

@@ -1,0 +1,47 @@
+"""Charts and HTML pages from plain tables. Users reach them through `plot` and `report`."""
+
+from mvda.drawing._axes import (
+    BLUE,
+    COLOURS,
+    GREY,
+    ORANGE,
+    RED,
+    axes,
+    legend_above,
+    literal,
+    name_rows,
+    shortened,
+)
+from mvda.drawing._charts import chart
+from mvda.drawing._columns import column_label, feature_importance
+from mvda.drawing._exhibits import Chart, Counts
+from mvda.drawing._page import Page
+from mvda.drawing._patterns import missing_pattern
+from mvda.drawing._scores import missing_rate, scores, view_importance
+from mvda.drawing._shift import shift_report
+from mvda.drawing._tables import DASH
+
+__all__ = [
+    "BLUE",
+    "COLOURS",
+    "DASH",
+    "GREY",
+    "ORANGE",
+    "RED",
+    "Chart",
+    "Counts",
+    "Page",
+    "axes",
+    "chart",
+    "column_label",
+    "feature_importance",
+    "legend_above",
+    "literal",
+    "missing_pattern",
+    "missing_rate",
+    "name_rows",
+    "scores",
+    "shift_report",
+    "shortened",
+    "view_importance",
+]

@@ -1,0 +1,55 @@
+"""Axes to draw on, and users' names as labels."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mvda._extras import import_extra
+from mvda.messages import listed
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, ORANGE, RED, GREY = "#0072b2", "#e69f00", "#d55e00", "#999999"
+COLOURS = (BLUE, ORANGE, "#009e73", RED, "#cc79a7", "#56b4e9", "#000000", GREY)
+
+
+def axes(ax: Any, width: float = 6, height: float = 4, columns: int = 1) -> Any:
+    """`ax`, or new axes of this size in inches."""
+    if ax is not None:
+        return ax
+    pyplot = import_extra("matplotlib.pyplot", "plot")
+    return pyplot.subplots(1, columns, figsize=(width, height), layout="constrained")[1]
+
+
+def literal(text: Any) -> str:
+    """Text that matplotlib shows as it is, where it would take dollars for a formula."""
+    return str(text).replace("$", r"\$")
+
+
+def name_rows(ax: Any, names: Iterable[Any]) -> None:
+    """Name the rows 0, 1, 2 and so on, from the top down."""
+    labels = [literal(name) for name in names]
+    ax.set_yticks(np.arange(len(labels)), labels)
+    ax.set_ylim(len(labels) - 0.5, -0.5)
+
+
+def shortened(text: Any, most: int = 28) -> str:
+    """Text with its middle cut out, if it is so long that it would leave no room for the axes."""
+    text = str(text)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def legend_above(ax: Any) -> None:
+    """Put the legend in a row above the axes, ending where they end."""
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, handlelength=1.2)
+
+
+def height_for(n_rows: int) -> float:
+    return min(1.6 + 0.4 * n_rows, 20)
+
+
+def require_columns(frame: Any, columns: Iterable[str], maker: str) -> None:
+    given = frame.columns if isinstance(frame, pd.DataFrame) else ()
+    if absent := [column for column in columns if column not in given]:
+        raise ValueError(f"This plots the result of {maker}, with the columns {listed(absent)}.")

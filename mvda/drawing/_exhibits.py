@@ -1,0 +1,31 @@
+"""Figures and tables as plain data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+
+from mvda._types import Array
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A figure as plain data. `mvda.plot.chart` draws it."""
+
+    caption: str
+    x_label: str
+    y_label: str
+    #: The x and y values of each series, by its name in the legend.
+    series: Mapping[str, tuple[Array, Array]]
+    style: Literal["line", "marked line", "points", "steps"] = "line"
+    #: A line for comparison: y = x, or y = 0.
+    reference: Literal["diagonal", "zero"] | None = None
+
+
+@dataclass(frozen=True)
+class Counts:
+    """A table of counts, such as a confusion matrix."""
+
+    caption: str
+    table: pd.DataFrame

@@ -1,0 +1,111 @@
+"""What a fitted model knows of its training data. The layers above ask it, and nothing else."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from mvda._stored import stored
+from mvda._types import Array
+from mvda.data import Schema, Views
+from mvda.learner._fusion import Fusion
+from mvda.learner._stand_ins import StandIns
+from mvda.learner._training import Training
+from mvda.targets import TargetKind
+
+#: The record describes between this few and this many rows, and within that range this many cells.
+_MIN_ROWS, _MAX_ROWS, _MAX_CELLS = 200, 2000, 2**22
+
+
+@stored("HeldOutRows")
+@dataclass(frozen=True)
+class HeldOutRows:
+    """What the experts made of some training rows while those were held out, and their targets."""
+
+    #: (rows, experts, outputs).
+    evidence: Array
+    #: Which views each row has.
+    observed: Array
+    #: In the plain form of their kind.
+    y: Array
+    weights: Array
+    groups: Array
+    sites: Array | None
+    #: Each row's position among all training rows; None in a model of format 1.
+    positions: Array | None
+    fusion: Fusion
+
+    def __post_init__(self) -> None:
+        for values in vars(self).values():
+            if isinstance(values, np.ndarray):
+                values.flags.writeable = False
+
+    def fused(self, pattern: Array | bool = True) -> Array:
+        """Each row's fused evidence, as if it had no views beyond those of the `pattern`."""
+        return self.fusion.fuse(self.evidence, self.observed & pattern)
+
+    def with_views(self, pattern: Array, least: int) -> Self:
+        """The rows that have these views, as if they had no others.
+
+        If there are fewer than `least`, the rows that lack the fewest of the views join them.
+        """
+        lacking = np.count_nonzero(pattern & ~self.observed, axis=1)
+        rows = lacking <= np.sort(lacking)[:least][-1]
+        taken = {name: x[rows] for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        return replace(self, **taken | {"observed": self.observed[rows] & pattern})
+
+
+@stored("Record")
+@dataclass(frozen=True)
+class Record:
+    """A fitted model's knowledge of its training data."""
+
+    schema: Schema
+    target: TargetKind
+    #: The share of all training rows that has each view.
+    coverage: Array
+    held_out: HeldOutRows
+    stand_ins: StandIns
+
+    @property
+    def stand_in_views(self) -> Views:
+        """The stand-ins as the model matches rows, without precomputed views."""
+        return self.stand_ins.views(self.schema)
+
+
+def record_of(
+    training: Training, schema: Schema, fusion: Fusion, evidence: Array, y: Array | None
+) -> Record:
+    """Return the record of a fit, given the held-out `evidence` for the rows of its sample.
+
+    `y` has the targets of all training rows, if those of the fit were not the given ones.
+    """
+    sample, rows = training.sample, _recorded_rows(training, evidence[0].size)
+    positions = training.sampled[rows]
+    described = (
+        sample.views.observed[rows],
+        sample.y[rows] if y is None else np.asarray(y[positions]),
+        sample.weights[rows],
+        sample.groups[rows],
+        None if sample.sites is None else sample.sites[rows],
+    )
+    return Record(
+        schema,
+        sample.target,
+        np.array(list(training.counts.values())) / training.n_rows,
+        HeldOutRows(evidence[rows].astype(np.float32), *described, positions, fusion),
+        StandIns(training.kept, rows, list(schema), *described, are_samples=True),
+    )
+
+
+def _recorded_rows(training: Training, evidence_cells: int) -> Array:
+    """The sample's first rows, and enough more that a rare view has some too.
+
+    Rows that are kept as landmarks anyway cost little, however wide they are.
+    """
+    affordable = _MAX_CELLS // (training.row_cells + evidence_cells)
+    free = min(training.settings.n_landmarks, _MAX_CELLS // evidence_cells)
+    count = np.clip(max(affordable, free), _MIN_ROWS, _MAX_ROWS)
+    observed = training.sample.views.observed
+    first = (observed & (observed.cumsum(axis=0) <= _MIN_ROWS // 2)).any(axis=1)
+    return np.flatnonzero(first | (np.arange(len(observed)) < count))

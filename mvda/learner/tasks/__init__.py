@@ -1,1 +1,0 @@
-"""The kinds of target. Each is a `Task`, in a file of its own."""

@@ -1,0 +1,25 @@
+"""Statistics of columns and rows: moments, scaling, ranks, wild cells, copies and folds."""
+
+from mvda.statistics._copy_search import find_copies
+from mvda.statistics._folds import folds_in_turn, splitter
+from mvda.statistics._moments import Moments
+from mvda.statistics._ranks import Ranks
+from mvda.statistics._scaling import Correction, Scaling, fit_scaling, signed_root, standardising
+from mvda.statistics._wild_cells import Fences, WildCells, fit_fences, tame
+
+__all__ = [
+    "Correction",
+    "Fences",
+    "Moments",
+    "Ranks",
+    "Scaling",
+    "WildCells",
+    "find_copies",
+    "fit_fences",
+    "fit_scaling",
+    "folds_in_turn",
+    "signed_root",
+    "splitter",
+    "standardising",
+    "tame",
+]

@@ -1,0 +1,43 @@
+"""Samples that repeat one another in all their views."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from mvda._types import Array
+from mvda.data import Views
+from mvda.kernels import dense
+from mvda.messages import warn
+from mvda.statistics._copies import copy_groups
+from mvda.statistics._scaling import standardising
+
+_SKETCH_WIDTH = 128
+
+
+def find_copies(views: Views, Y: Array, classes: bool, remedy: str) -> Array | None:
+    """A group for each sample, with a warning, if many are copies. Quadratic in the samples."""
+    groups = copy_groups(_sketch(views), Y, classes)
+    if groups is not None:
+        warn(
+            "{share:.0%} of the samples repeat another one, or nearly so. The model is tuned for "
+            "new samples that are no such copies. To decide that yourself, {remedy}.",
+            share=1 - len(np.unique(groups)) / len(groups),
+            remedy=remedy,
+        )
+    return groups
+
+
+def _sketch(views: Views) -> Array:
+    """The scaled columns of all views, added with random signs into a few. Distances survive."""
+    sketch, start = np.zeros((len(views), _SKETCH_WIDTH)), 0
+    for name in sorted(views.names):
+        rows, values = views.observed_rows(name)
+        columns = np.arange(values.shape[1])
+        scaling = standardising(values)
+        signs = np.random.default_rng(start).choice([-1.0, 1.0], len(columns))
+        places = columns, (start + columns) % _SKETCH_WIDTH
+        part = dense(
+            scaling.apply(values) @ csr_array((signs, places), (len(signs), _SKETCH_WIDTH))
+        )
+        sketch[rows] += part / (np.sqrt(part.var(axis=0).sum()) or 1)
+        start += len(columns)
+    return sketch - sketch.mean(axis=0)

@@ -1,0 +1,19 @@
+"""The kinds of target, behind one interface. Each kind is a folder."""
+
+from mvda.targets._calibration import Calibrated, Calibration, LinearCalibration, credibility
+from mvda.targets._choice import kind_of
+from mvda.targets._kind import TargetKind
+from mvda.targets._rows import TargetRows
+from mvda.targets._strata import groups_like_sites, warn_if_confounded
+
+__all__ = [
+    "Calibrated",
+    "Calibration",
+    "LinearCalibration",
+    "TargetKind",
+    "TargetRows",
+    "credibility",
+    "groups_like_sites",
+    "kind_of",
+    "warn_if_confounded",
+]

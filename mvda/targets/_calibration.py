@@ -1,0 +1,51 @@
+"""Calibration: from an expert's outputs to evidence."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from mvda._stored import stored
+from mvda._types import Array
+
+#: In twice the log-likelihood: about the most that the best of many settings gains by luck.
+_CHANCE_GAIN = 8
+
+
+class Calibration(Protocol):
+    def evidence(self, outputs: Array) -> Array:
+        """The evidence in one expert's outputs. Both have the shape (rows, outputs)."""
+
+    def gradient(self, outputs: Array, direction: Array) -> Array:
+        """For each row, the gradient of direction · evidence by the outputs."""
+
+
+class Calibrated(NamedTuple):
+    calibration: Calibration
+    #: That of the rows on which it was calibrated, each held out.
+    evidence: Array
+    #: The mean gain in log-likelihood over the prior, on those rows.
+    held_out_gain: float
+    #: The same in the terms that users of this kind of target know, for `experts_`.
+    strength: float
+
+
+def credibility(
+    gain: float, n_independent: float, chance: float = _CHANCE_GAIN, steepness: int = 2
+) -> float:
+    """Near 0 for a mean gain in log-likelihood that tuning finds in noise, and near 1 above it."""
+    odds = (max(2 * gain * n_independent, 2e-3) / chance) ** steepness
+    return max(odds / (1 + odds), 1e-4)  # above 0, so that samples are still ranked
+
+
+@stored("LinearCalibration")
+@dataclass
+class LinearCalibration:
+    """evidence = outputs × slopes + bias."""
+
+    slopes: Array
+    bias: Array
+
+    def evidence(self, outputs: Array) -> Array:
+        return outputs * self.slopes + self.bias
+
+    def gradient(self, outputs: Array, direction: Array) -> Array:
+        return direction * self.slopes

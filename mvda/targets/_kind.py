@@ -1,0 +1,177 @@
+"""The interface of a kind of target.
+
+Every expert solves one problem: a weighted least-squares regression on the coded targets Y. Its
+*outputs* are its predictions of Y minus the mean of Y. The kind turns outputs into *evidence*: what
+an expert adds to the prior, such as log-likelihood ratios or a step away from the mean. Evidence of
+zero says nothing, and that of several experts is fused by a weighted sum.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from mvda._types import Array, PerSample
+from mvda.data import Views
+from mvda.drawing import Chart, Counts
+from mvda.targets._calibration import Calibrated
+from mvda.targets._metric import Metric, Outputs
+from mvda.targets._rows import TargetRows
+from mvda.targets._strata import site_balance
+
+
+class TargetKind(ABC):
+    """How to read a kind of target, learn it, and score its predictions.
+
+    An instance knows what is common to the samples, such as the classes' names, and holds no
+    sample's target. Those come as `y`: an array with an entry or a row for each sample, in the
+    kind's own plain form.
+    """
+
+    # Reading
+
+    @staticmethod
+    @abstractmethod
+    def suits(estimator: Any) -> bool:
+        """Whether an estimator that names no `target_kind` predicts this kind of target."""
+
+    @classmethod
+    @abstractmethod
+    def read(cls, views: Views, y: PerSample) -> tuple[Self, Array]:
+        """Check a user's targets. Return their kind, and y in the order of the samples."""
+
+    @abstractmethod
+    def as_given(self, y: Array) -> Array:
+        """The targets as an estimator's `fit` takes them."""
+
+    def known_to(self, model: Any, y: Array) -> tuple[Self, Array]:
+        """The kind and y for scoring a model that was fitted on other samples."""
+        return self, y
+
+    # Learning
+
+    @property
+    @abstractmethod
+    def n_outputs(self) -> int:
+        """The number of columns of Y, of outputs and of evidence."""
+
+    @abstractmethod
+    def encode(self, y: Array) -> Array:
+        """Y, of shape (rows, outputs)."""
+
+    @abstractmethod
+    def strata(self, y: Array) -> Array:
+        """For each row, which of a few groups of similar targets it is in, from 0 up."""
+
+    @abstractmethod
+    def loss(self, outputs: Array, data: TargetRows) -> float:
+        """A quick, positive measure of how badly uncalibrated held-out outputs predict."""
+
+    @abstractmethod
+    def calibrate(self, outputs: Array, data: TargetRows) -> Calibrated:
+        """Learn from an expert's held-out outputs what they are worth."""
+
+    @abstractmethod
+    def fused_loss(self, evidence: Array, data: TargetRows, shares: Array) -> tuple[float, Array]:
+        """The negative log-likelihood of fused evidence, and its gradient.
+
+        `evidence` has the shape (rows, patterns, outputs), for a few patterns of views in each
+        row, and `shares` weights each row and pattern.
+        """
+
+    def class_codes(self, y: Any) -> Any:
+        """Each row's class, lazy if y is; None if the targets are not classes."""
+        return None
+
+    def class_labels(self) -> list[Any]:
+        """The user's label for each class code."""
+        return []
+
+    def site_factors(self, y: Array, sites: Array, weights: Array) -> Array | float:
+        """What each row's weight is multiplied by, so that its site says nothing of its target."""
+        return site_balance(sites, self.strata(y), weights)
+
+    def units(self) -> tuple[Array | float, Array | float]:
+        """The offset and scale that take Y to the numbers that a user's regressor is fitted on."""
+        return 0.0, 1.0
+
+    def nearest_targets(self, Y: Array, predictions: Array) -> Array:
+        """The targets against which errors count: Y, except where overshooting it is no error."""
+        return Y
+
+    def fusion_stiffness(self, n_independent: float) -> float:
+        """The factor of the penalties that hold the fusion weights to their prior.
+
+        With many rows there are many experts, and the weak ones must be free to fall to nothing.
+        """
+        return min(1.0, (500 / n_independent) ** (2 / 3))
+
+    def chance_gain(self, n_independent: float) -> float:
+        """Twice the total gain in log-likelihood at which a committee is half believed.
+
+        Its search among scalings, columns and kinds finds some gain in noise too.
+        """
+        return 8 + 8 * (20 / n_independent) ** 0.5
+
+    def without_mean_shift(self, held_out: Array, mean_shift: Array, data: TargetRows) -> Array:
+        """Held-out outputs, rid of what the mean of the remaining rows gives away.
+
+        Holding out rows moves that mean against them. A model that has learnt nothing would so
+        betray their targets, and one of groups that differ in their targets would seem wrong.
+        """
+        return held_out - mean_shift
+
+    # Scoring
+
+    @property
+    @abstractmethod
+    def metrics(self) -> Mapping[str, Metric]:
+        """By name, the weightiest first. The very first is the default."""
+
+    @abstractmethod
+    def fold_strata(self, y: Array) -> Array | None:
+        """Codes that every fold of a cross-validation should have in the same shares, if any."""
+
+    @abstractmethod
+    def output(self, model: Any, views: Views, name: str) -> Array | None:
+        """A model's predictions in the named form, or None if it has no such form.
+
+        The names are those of the `metrics`' outputs, and of the methods that scorers call.
+        """
+
+    @abstractmethod
+    def signal(self, y: Array) -> Array:
+        """The targets as numbers that a good `additive_output` rises with: (samples, outputs)."""
+
+    @abstractmethod
+    def additive_output(self, model: Any, views: Views) -> Array:
+        """The output to divide among the columns, with the outputs of `signal`."""
+
+    @property
+    @abstractmethod
+    def output_names(self) -> Sequence[Any]:
+        """The name of each output of `signal`."""
+
+    def explained_targets(self, model: Any) -> dict[int, Any]:
+        """The `target` of `explain` for each output of `signal` that the model has, by position."""
+        count = len(self.output_names)
+        return {position: position if count > 1 else None for position in range(count)}
+
+    @abstractmethod
+    def guess(self, y: Array) -> Any:
+        """A model that ignores the views, fitted to these targets."""
+
+    @abstractmethod
+    def baselines(self, views: Views, grouped: bool, seed: int) -> dict[str, tuple[str, Any]]:
+        """Plain models to compare with, by name: a description, and an estimator of `Views`."""
+
+    @abstractmethod
+    def describe(self, y: Array) -> str:
+        """A sentence on the targets."""
+
+    @abstractmethod
+    def prediction_columns(self, y: Array, outputs: Outputs) -> dict[str, Array]:
+        """The truth and the predictions of some samples, as the columns of a table."""
+
+    @abstractmethod
+    def exhibits(self, y: Array, outputs: Outputs) -> dict[str, Chart | Counts]:
+        """Figures and tables that show how the predictions of some samples fit the truth."""

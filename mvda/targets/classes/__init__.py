@@ -1,0 +1,17 @@
+"""Classes as targets."""
+
+from mvda.targets.classes._kind import Classes
+from mvda.targets.classes._reading import (
+    check_class_sizes,
+    class_codes,
+    class_weights,
+    warn_of_misspelt_classes,
+)
+
+__all__ = [
+    "Classes",
+    "check_class_sizes",
+    "class_codes",
+    "class_weights",
+    "warn_of_misspelt_classes",
+]

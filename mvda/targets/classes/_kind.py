@@ -1,0 +1,176 @@
+"""Classes: Y is one-hot, and evidence is a log-likelihood ratio for each class."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+from sklearn.base import is_classifier
+from sklearn.dummy import DummyClassifier
+
+from mvda._stored import stored
+from mvda._types import Array, PerSample
+from mvda.data import Views
+from mvda.drawing import Chart, Counts
+from mvda.messages import listed
+from mvda.targets._calibration import Calibrated
+from mvda.targets._kind import TargetKind
+from mvda.targets._losses import brier_loss
+from mvda.targets._metric import Metric, Outputs
+from mvda.targets._rows import TargetRows
+from mvda.targets.classes._baselines import class_baselines
+from mvda.targets.classes._calibration import calibrate_classes, log_softmax
+from mvda.targets.classes._exhibits import class_exhibits
+from mvda.targets.classes._metrics import CLASS_METRICS, recall
+from mvda.targets.classes._reading import class_codes, joined_classes
+
+
+@stored("Classes")
+@dataclass
+class Classes(TargetKind):
+    """y is each sample's position among the classes."""
+
+    #: Sorted.
+    labels: Array
+
+    @staticmethod
+    def suits(estimator: Any) -> bool:
+        return is_classifier(estimator)
+
+    @classmethod
+    def read(cls, views: Views, y: PerSample) -> tuple[Self, Array]:
+        labels, codes = class_codes(views, y)
+        return cls(labels), codes
+
+    def as_given(self, y: Array) -> Array:
+        return self.labels[y]
+
+    def known_to(self, model: Any, y: Array) -> tuple[Self, Array]:
+        """With the classes that only the model knows."""
+        labels = joined_classes(self.labels, model.classes_, self.labels[y])
+        return replace(self, labels=labels), np.searchsorted(labels, self.labels)[y]
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.labels)
+
+    def encode(self, y: Array) -> Array:
+        return (y[:, None] == np.arange(self.n_outputs)).astype(float)
+
+    def strata(self, y: Array) -> Array:
+        return y
+
+    def class_codes(self, y: Any) -> Any:
+        return y
+
+    def class_labels(self) -> list[Any]:
+        return self.labels.tolist()
+
+    def nearest_targets(self, Y: Array, predictions: Array) -> Array:
+        """A prediction beyond 0 or 1 on the right side is no error: the squared hinge loss."""
+        return np.where(Y > 0, np.maximum(predictions, 1), np.minimum(predictions, 0))
+
+    def chance_gain(self, n_independent: float) -> float:
+        """Higher than for other targets: a few rows that luck separates give extreme odds."""
+        return 14 + 32 * (20 / n_independent) ** 0.5
+
+    def loss(self, outputs: Array, data: TargetRows) -> float:
+        return brier_loss(outputs, data.Y, data.votes)
+
+    def calibrate(self, outputs: Array, data: TargetRows) -> Calibrated:
+        return calibrate_classes(
+            outputs, data.Y, data.votes, data.held_together, data.n_independent
+        )
+
+    def fused_loss(self, evidence: Array, data: TargetRows, shares: Array) -> tuple[float, Array]:
+        logs = self.predict(evidence, data.votes @ data.Y / data.votes.sum() + 1e-12)
+        loss = -np.einsum("ipk,ik,ip->", logs, data.Y, shares)
+        return loss, (np.exp(logs) - data.Y[:, None]) * shares[..., None]
+
+    def predict(self, evidence: Array, prior: Array) -> Array:
+        """The log-probability of each class."""
+        return log_softmax(evidence + np.log(prior + 1e-300))
+
+    @property
+    def metrics(self) -> Mapping[str, Metric]:
+        if len(self.labels) != 2:
+            return CLASS_METRICS
+        return CLASS_METRICS | {
+            name: Metric(f"{name} (finds “{self.labels[code]}”)", "codes", partial(recall, code))
+            for name, code in (("sensitivity", 1), ("specificity", 0))
+        }
+
+    def fold_strata(self, y: Array) -> Array:
+        return y
+
+    def output(self, model: Any, views: Views, name: str) -> Array | None:
+        """Also `"codes"`, and `"scores"` that rank the samples, with a column for each class."""
+        if name == "codes":
+            return np.searchsorted(self.labels, model.predict(views))
+        if name == "scores":
+            method = "predict_proba" if hasattr(model, "predict_proba") else "decision_function"
+            scores = self.output(model, views, method)
+            return np.c_[-scores, scores] if scores is not None and scores.ndim == 1 else scores
+        if not hasattr(model, name):
+            return None
+        output, known = (
+            np.asarray(getattr(model, name)(views)),
+            np.isin(self.labels, model.classes_),
+        )
+        if name == "predict" or known.all():
+            return output
+        if name == "decision_function":
+            raise ValueError(
+                f"The training data lacks the class {listed(self.labels[~known])}, so there is no "
+                "decision score for it. Use stratified folds, or a scoring of predicted labels."
+            )
+        probabilities = np.zeros((len(output), len(known)))
+        probabilities[:, known] = output
+        return probabilities
+
+    @property
+    def _shown(self) -> slice:
+        """The classes that have an output of their own: all, or the second of two."""
+        return slice(1 if len(self.labels) == 2 else 0, None)
+
+    def signal(self, y: Array) -> Array:
+        return self.encode(y)[:, self._shown]
+
+    def additive_output(self, model: Any, views: Views) -> Array:
+        scores = self.output(model, views, "scores")
+        if scores is None:
+            scores = self.labels == np.asarray(model.predict(views))[:, None]
+        elif hasattr(model, "predict_proba"):
+            scores = logit(np.clip(scores, 1e-6, 1 - 1e-6))
+        return scores[:, self._shown].astype(float)
+
+    @property
+    def output_names(self) -> Sequence[Any]:
+        return self.labels[self._shown].tolist()
+
+    def explained_targets(self, model: Any) -> dict[int, Any]:
+        return {i: name for i, name in enumerate(self.output_names) if name in model.classes_}
+
+    def guess(self, y: Array) -> Any:
+        return DummyClassifier().fit(y[:, None], self.labels[y])
+
+    def baselines(self, views: Views, grouped: bool, seed: int) -> dict[str, tuple[str, Any]]:
+        return class_baselines(grouped, seed)
+
+    def describe(self, y: Array) -> str:
+        counts = pd.Series(self.labels[y]).value_counts()
+        shown = ", ".join(f"{label} ({count:,})" for label, count in counts.iloc[:10].items())
+        return f"There are {len(counts)} classes: {shown}{' and others' * (len(counts) > 10)}."
+
+    def prediction_columns(self, y: Array, outputs: Outputs) -> dict[str, Array]:
+        columns = {"true": self.labels[y], "predicted": self.labels[outputs("codes")]}
+        if (probabilities := outputs("predict_proba")) is not None:
+            names = [f"probability_{label}" for label in self.labels]
+            columns |= dict(zip(names, probabilities.T, strict=True))
+        return columns
+
+    def exhibits(self, y: Array, outputs: Outputs) -> dict[str, Chart | Counts]:
+        return class_exhibits(self.labels, y, outputs)

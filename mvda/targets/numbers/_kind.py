@@ -1,0 +1,177 @@
+"""Numbers: Y is standardised, and evidence is a step away from the mean."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_regressor
+from sklearn.dummy import DummyRegressor
+
+from mvda._stored import stored
+from mvda._types import Array, PerSample
+from mvda.data import Views
+from mvda.drawing import Chart, Counts
+from mvda.statistics import Moments
+from mvda.targets._calibration import Calibrated, LinearCalibration, credibility
+from mvda.targets._kind import TargetKind
+from mvda.targets._losses import squared_loss
+from mvda.targets._metric import Metric, Outputs
+from mvda.targets._rows import TargetRows
+from mvda.targets._strata import ranges
+from mvda.targets.numbers._baselines import number_baselines
+from mvda.targets.numbers._exhibits import number_exhibits
+from mvda.targets.numbers._metrics import NUMBER_METRICS
+from mvda.targets.numbers._reading import numeric_targets
+
+
+@stored("Numbers")
+@dataclass
+class Numbers(TargetKind):
+    """y has a row of numbers for each sample. `mean` and `scale` are shaped as one target."""
+
+    mean: Array
+    #: The standard deviation.
+    scale: Array
+    #: Of the outputs: the columns of a DataFrame, or else positions. A lone output may have none.
+    names: list[Any]
+
+    @staticmethod
+    def suits(estimator: Any) -> bool:
+        return is_regressor(estimator)
+
+    @classmethod
+    def read(cls, views: Views, y: PerSample) -> tuple[Self, Array]:
+        values = numeric_targets(views, y)
+        columns = values.reshape(len(values), -1)
+        return cls.of(Moments.of(columns), values.shape[1:], y), columns
+
+    @classmethod
+    def of(cls, moments: Moments, shape: tuple[int, ...], given: PerSample) -> Self:
+        """The kind for targets of these moments and this shape, named as the `given` ones."""
+        if isinstance(given, pd.DataFrame):
+            names = list(given.columns)
+        else:
+            names = (
+                [*range(shape[0])]
+                if shape
+                else [given.name if isinstance(given, pd.Series) else None]
+            )
+        return cls(moments.mean.reshape(shape), np.sqrt(moments.variance).reshape(shape), names)
+
+    def as_given(self, y: Array) -> Array:
+        return y.reshape(len(y), *self.mean.shape)
+
+    @property
+    def n_outputs(self) -> int:
+        return self.mean.size
+
+    def units(self) -> tuple[Array, Array]:
+        return self.mean.ravel(), np.where(self.scale > 0, self.scale, 1).ravel()
+
+    def encode(self, y: Array) -> Array:
+        offset, scale = self.units()
+        return (y.reshape(len(y), self.n_outputs) - offset) / scale
+
+    def strata(self, y: Array) -> Array:
+        """Ranges along the targets' first principal direction."""
+        Y = self.encode(y)
+        return ranges(Y @ np.linalg.svd(Y, full_matrices=False)[2][0])
+
+    def site_factors(self, y: Array, sites: Array, weights: Array) -> float:
+        """None are needed: the regressor takes each site's own level off the targets."""
+        return 1.0
+
+    def without_mean_shift(self, held_out: Array, mean_shift: Array, data: TargetRows) -> Array:
+        """Take off only the share of the shift that hurts: a close fit does not use the mean."""
+        outputs, shift = held_out - mean_shift, mean_shift * data.votes[:, None]
+        errors = data.Y - data.mean - outputs
+        share = np.sum(errors * shift, axis=0) / (np.sum(mean_shift * shift, axis=0) + 1e-300)
+        return outputs + np.clip(share, 0, 1) * mean_shift
+
+    def loss(self, outputs: Array, data: TargetRows) -> float:
+        return squared_loss(outputs, data.Y, data.votes)
+
+    def calibrate(self, outputs: Array, data: TargetRows) -> Calibrated:
+        """Rescale each output by least squares. The strength is R².
+
+        The mean of the expert's own rows counts only as far as the expert explains Y: beyond that
+        it would tell why a view is missing.
+        """
+        weights = data.votes
+        mean = np.average(data.Y, axis=0, weights=weights)
+        centred = data.Y - mean
+        cross, power, total = (weights @ x for x in (outputs * centred, outputs**2, centred**2))
+        slopes = np.clip(cross / np.maximum(power, 1e-300), 0, 2)
+        explained = (2 * slopes * cross - slopes**2 * power) / np.maximum(total, 1e-300)
+        gain = float(-0.5 * np.log(np.maximum(1 - explained, 1e-12)).sum())
+        own_mean = data.mean
+        slopes *= credibility(gain, data.n_independent)
+        calibration = LinearCalibration(slopes, explained * own_mean)
+        return Calibrated(calibration, calibration.evidence(outputs), gain, float(explained.mean()))
+
+    def fused_loss(self, evidence: Array, data: TargetRows, shares: Array) -> tuple[float, Array]:
+        """Gaussian, with each kind of pattern at its best variance."""
+        errors, rows = evidence - data.Y[:, None], shares.sum(axis=0)
+        variances = np.einsum("ipk,ipk,ip->p", errors, errors, shares) / rows + 1e-12
+        return float(rows @ np.log(variances) / 2), errors * (shares / variances)[..., None]
+
+    def predict(self, evidence: Array) -> Array:
+        """The targets, in their own units and shape."""
+        return self.mean + self.scale * evidence.reshape(len(evidence), *self.mean.shape)
+
+    @property
+    def metrics(self) -> Mapping[str, Metric]:
+        return NUMBER_METRICS
+
+    def fold_strata(self, y: Array) -> None:
+        return None
+
+    def output(self, model: Any, views: Views, name: str) -> Array | None:
+        """Also `"columns"`: the predictions with a column for each output."""
+        if name == "columns":
+            return self.additive_output(model, views)
+        return np.asarray(model.predict(views)) if name == "predict" else None
+
+    def signal(self, y: Array) -> Array:
+        return y
+
+    def additive_output(self, model: Any, views: Views) -> Array:
+        predicted = np.asarray(model.predict(views), float).reshape(len(views), -1)
+        if predicted.shape[1] != len(self.names):
+            raise ValueError(f"It predicts {predicted.shape[1]} outputs; y has {len(self.names)}.")
+        return predicted
+
+    @property
+    def output_names(self) -> Sequence[Any]:
+        return self.names
+
+    def guess(self, y: Array) -> Any:
+        return DummyRegressor().fit(y, self.as_given(y))
+
+    def baselines(self, views: Views, grouped: bool, seed: int) -> dict[str, tuple[str, Any]]:
+        return number_baselines(views.shape[1], grouped, seed)
+
+    def describe(self, y: Array) -> str:
+        if len(self.names) > 1:
+            return f"There are {len(self.names)} targets, and each score is a mean over them."
+        return (
+            f"The target ranges from {y.min():.4g} to {y.max():.4g}, with a mean of "
+            f"{y.mean():.4g} and a standard deviation of {y.std():.3g}."
+        )
+
+    def prediction_columns(self, y: Array, outputs: Outputs) -> dict[str, Array]:
+        parts: dict[str, Any] = {"true": y, "predicted": outputs("columns")}
+        return {
+            f"{part}{suffix}": values[:, j]
+            for j, suffix in enumerate(self._suffixes("_"))
+            for part, values in parts.items()
+        }
+
+    def exhibits(self, y: Array, outputs: Outputs) -> dict[str, Chart | Counts]:
+        return number_exhibits(self._suffixes(" "), y, outputs("columns"))
+
+    def _suffixes(self, separator: str) -> list[str]:
+        """What tells the outputs apart in names: nothing if there is only one."""
+        return [f"{separator}{name}" for name in self.names] if len(self.names) > 1 else [""]

@@ -1,0 +1,214 @@
+"""Times to an event: Y is a step on Cox's likelihood, and evidence is a log relative risk.
+
+Let H be the number of events that a sample of average risk would have had by a sample's time. At
+equal risks, the likelihood has the gradient event - H and about the curvature H. So the regression
+of (event - H) / mean(H) is a Newton step, which every kind of expert can take.
+
+Weighting each row by its own H ranks no better. It also lets a kernel that interpolates betray
+its held-out targets, through an intercept that is not their weighted mean.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from mvda._pipelines import last_step, steps_of
+from mvda._stored import stored
+from mvda._types import Array, PerSample
+from mvda.data import Views
+from mvda.drawing import Chart, Counts
+from mvda.targets._calibration import Calibrated, LinearCalibration, credibility
+from mvda.targets._kind import TargetKind
+from mvda.targets._metric import Metric, Outputs
+from mvda.targets._rows import TargetRows
+from mvda.targets._strata import ranges
+from mvda.targets.survival._baseline_hazard import baseline_hazard, overall_hazard
+from mvda.targets.survival._baselines import KaplanMeierGuess, cox_baselines
+from mvda.targets.survival._exhibits import survival_exhibits
+from mvda.targets.survival._kaplan_meier import risk_groups
+from mvda.targets.survival._metrics import scored_times, survival_metrics
+from mvda.targets.survival._reading import event_records, events_and_times
+from mvda.targets.survival._risk_sets import LifeTable, PartialLikelihood, Steps
+from mvda.targets.survival._scores import harrell_concordance
+
+#: Curves are scored up to this quantile of the times. Beyond it, too few samples are followed.
+_HORIZON = 0.9
+#: The factor on an expert's outputs has a Gaussian prior about 1, and this upper bound.
+_SLOPE_PRECISION, _STEEPEST = 2.0, 4.0
+#: Twice the gain in log-likelihood at which an expert is half believed. It is low, since views
+#: that are weak on their own often add up to something; the committee is judged again as a whole.
+_CHANCE_GAIN = 2.0
+
+
+@stored("Survival")
+@dataclass
+class Survival(TargetKind):
+    """y has a row for each sample: its event as 0 or 1, its time, and H. See `targets`."""
+
+    #: The times of the curves' steps, and the cumulative hazard of all training rows there.
+    times: Array
+    hazard: Array
+    #: The longest time in training.
+    longest: float
+    #: The share of the training rows with an event, which is also the mean of H.
+    event_share: float
+    #: The time up to which curves are scored.
+    horizon: float
+
+    @staticmethod
+    def suits(estimator: Any) -> bool:
+        """Whether it gives survival curves, by mvda's name for them or by scikit-survival's."""
+        methods = ("predict_survival", "predict_survival_function")
+        return any(hasattr(last_step(estimator), method) for method in methods)
+
+    @classmethod
+    def read(cls, views: Views, y: PerSample) -> tuple[Self, Array]:
+        event, time = events_and_times(views, y)
+        if not event.any():
+            raise ValueError("No sample has an event, so none can be scored. True or 1 marks one.")
+        ones = np.ones(len(time))
+        return cls.of(event, time, ones), cls.targets(event, time, ones)
+
+    def as_given(self, y: Array) -> Array:
+        return event_records(y[:, 0] > 0, y[:, 1])
+
+    @classmethod
+    def of(cls, event: Array, time: Array, weights: Array) -> Self:
+        """The kind for these training rows, whose weights have a mean of 1."""
+        hazard, followed = overall_hazard(event, time, weights), time[weights > 0]
+        share, horizon = np.average(event, weights=weights), np.quantile(followed, _HORIZON)
+        return cls(hazard.times, hazard.values, *map(float, (followed.max(), share, horizon)))
+
+    @staticmethod
+    def targets(event: Array, time: Array, weights: Array, sites: Array | None = None) -> Array:
+        """y. H is Nelson and Aalen's estimate, within each site if there are several."""
+        y = np.column_stack([event, time, np.zeros(len(time))])
+        sites = np.zeros(len(time), int) if sites is None else sites
+        for rows in np.split(np.argsort(sites), np.cumsum(np.bincount(sites))[:-1]):
+            table = LifeTable.of(event[rows], time[rows], weights[rows])
+            y[rows, 2] = table.cumulative_hazard().at(time[rows])
+        return y
+
+    @property
+    def n_outputs(self) -> int:
+        return 1
+
+    def encode(self, y: Array) -> Array:
+        return (y[:, :1] - y[:, 2:]) / self.event_share
+
+    def strata(self, y: Array) -> Array:
+        """Ranges of event - H: from long survivors to early events."""
+        return ranges(y[:, 0] - y[:, 2])
+
+    def site_factors(self, y: Array, sites: Array, weights: Array) -> Array | float:
+        """None are needed, since H and the likelihood compare rows within their site only."""
+        return 1.0
+
+    def fusion_stiffness(self, n_independent: float) -> float:
+        """A few events cannot tell many similar experts apart, and would fit their luck."""
+        return 10.0
+
+    def loss(self, outputs: Array, data: TargetRows) -> float:
+        """1 - R², from the gain in likelihood for each event (O'Quigley, Xu and Stare 2005)."""
+        likelihood = _likelihood(data)
+        gain = likelihood.loss(np.zeros(len(data)))[0] - likelihood.loss(outputs[:, 0])[0]
+        return float(np.exp(min(-2 * gain / max(likelihood.n_events, 1), 50)))
+
+    def calibrate(self, outputs: Array, data: TargetRows) -> Calibrated:
+        """Rescale the outputs by Cox's regression. The strength is their concordance.
+
+        The likelihood is blind to their mean, so that is taken off. It would otherwise set the
+        samples that have the expert's views apart from those that lack them.
+        """
+        likelihood, risk = _likelihood(data), outputs[:, 0]
+        best = minimize_scalar(
+            lambda slope: (
+                likelihood.loss(slope * risk)[0] + _SLOPE_PRECISION * (slope - 1) ** 2 / 2
+            ),
+            bounds=(0, _STEEPEST),
+            options={"xatol": 1e-3},
+        )
+        nothing, loss = (likelihood.loss(slope * risk)[0] for slope in (0, best.x))
+        gain = max(nothing - loss, 0) / data.votes.sum()
+        slope = best.x * credibility(gain, data.n_independent, _CHANCE_GAIN)
+        bias = -slope * np.average(outputs, axis=0, weights=data.weights)
+        calibration = LinearCalibration(np.array([slope]), bias)
+        strength = harrell_concordance(data.y[:, 0] > 0, data.y[:, 1], risk, data.votes)
+        return Calibrated(calibration, calibration.evidence(outputs), gain, strength)
+
+    def fused_loss(self, evidence: Array, data: TargetRows, shares: Array) -> tuple[float, Array]:
+        """Cox's likelihood, among the rows under each kind of pattern."""
+        losses, gradients = zip(
+            *(
+                _likelihood(data, own).loss(risk)
+                for risk, own in zip(evidence[..., 0].T, shares.T, strict=True)
+            ),
+            strict=True,
+        )
+        return sum(losses), np.column_stack(gradients)[..., None]
+
+    def baseline_hazard(self, risk: Array, y: Array, weights: Array) -> Steps:
+        """The cumulative hazard at a risk of 0, given held-out risks of some training rows."""
+        return baseline_hazard(Steps(self.times, self.hazard, 0.0), risk, y, weights)
+
+    @property
+    def metrics(self) -> Mapping[str, Metric]:
+        return survival_metrics(self.horizon)
+
+    def fold_strata(self, y: Array) -> Array:
+        return y[:, 0].astype(int)
+
+    def output(self, model: Any, views: Views, name: str) -> Array | None:
+        """Also `"survival curves"`, at the `scored_times`."""
+        if name == "predict":
+            return np.asarray(model.predict(views), float)
+        *transformers, last = steps_of(model)
+        if name != "survival curves" or not hasattr(last, "predict_survival"):
+            return None
+        for transformer in transformers:
+            views = transformer.transform(views)
+        return last.predict_survival(views, scored_times(self.horizon))
+
+    def signal(self, y: Array) -> Array:
+        """Each sample's events, less those expected by its time: the martingale residuals."""
+        return y[:, :1] - y[:, 2:]
+
+    def additive_output(self, model: Any, views: Views) -> Array:
+        return np.asarray(model.predict(views), float)[:, None]
+
+    @property
+    def output_names(self) -> Sequence[Any]:
+        return ["risk"]
+
+    def guess(self, y: Array) -> Any:
+        return KaplanMeierGuess().fit(y, self.as_given(y))
+
+    def baselines(self, views: Views, grouped: bool, seed: int) -> dict[str, tuple[str, Any]]:
+        return cox_baselines(views)
+
+    def describe(self, y: Array) -> str:
+        event, time = y[:, 0] > 0, y[:, 1]
+        return (
+            f"{event.sum():,} samples ({event.mean():.0%}) have an event, and the others are "
+            f"censored. The times reach {time.max():.4g}. Uno's concordance and the integrated "
+            f"Brier score cover those up to {self.horizon:.4g}, when a tenth are still followed."
+        )
+
+    def prediction_columns(self, y: Array, outputs: Outputs) -> dict[str, Array]:
+        risk: Any = outputs("predict")
+        groups = np.asarray(risk_groups(risk))
+        return {"event": y[:, 0] > 0, "time": y[:, 1], "risk": risk, "risk_group": groups}
+
+    def exhibits(self, y: Array, outputs: Outputs) -> dict[str, Chart | Counts]:
+        return survival_exhibits(self.as_given(y), outputs, self.horizon)
+
+
+def _likelihood(data: TargetRows, weights: Array | None = None) -> PartialLikelihood:
+    """It is scaled so that the votes of the events add up to their effective number."""
+    events = data.votes * data.y[:, 0]
+    scale = events.sum() / (events @ events) if events.any() else 1.0
+    weights = scale * (data.votes if weights is None else weights)
+    return PartialLikelihood(data.y[:, 0], data.y[:, 1], weights, data.sites)
