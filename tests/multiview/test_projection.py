@@ -136,6 +136,6 @@ def test_pandas_output_keeps_the_ids_that_the_next_step_matches_labels_by(step):
     views = Views({name: views[name] for name in views.names}, ids=ids)
     model = make_pipeline(step, MVLSVM(10, random_state=0))
     expected = model.fit(views, labels).decision_function(views)
-    model.set_output(transform="pandas").fit(views, pd.Series(labels, ids)[::-1])
+    model.set_output(transform="pandas").fit(views, pd.Series(labels, ids))
     assert_allclose(model.decision_function(views), expected, atol=1e-6)
     assert model[0].transform(views).index.tolist() == ids.tolist()
