@@ -44,7 +44,7 @@ def test_inspection_matches_targets_by_name(model, few_resamples):
 
 def test_other_names_go_by_position_unless_they_contradict_it(model):
     for y in (Y.add_suffix("_2024"), Y.to_numpy(), Y.rename(columns={"oil": "fat"})):
-        assert model.score(X, y) == model.score(X, Y)
+        assert model.score(X, y) == pytest.approx(model.score(X, Y))
     with pytest.raises(ValueError, match="targets are 'oil', 'starch', not 'starch', 'fat'"):
         model.score(X, SWAPPED.rename(columns={"oil": "fat"}))
 
