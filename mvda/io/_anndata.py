@@ -9,9 +9,9 @@ import pandas as pd
 
 from mvda._extras import import_extra
 from mvda.data import as_table
-from mvda.io._options import Column, FileProblem, Options, several
+from mvda.io._options import NAME, Column, FileProblem, Options, several
 from mvda.io._view import FileView, NoSuchColumn
-from mvda.messages import listed
+from mvda.messages import Option, listed
 
 
 def is_annotated(source: Any) -> bool:
@@ -33,7 +33,11 @@ def read_annotated(source: Any, name: str, options: Options) -> dict[str, FileVi
 
 def _matrix(name: str, data: Any) -> FileView:
     if getattr(data, "X", None) is None:
-        raise FileProblem(f"Modality {name!r} has no X. Choose others with variables=NAME.")
+        raise FileProblem(
+            "Modality {view!r} has no X. Choose others with {option}.",
+            view=name,
+            option=Option("variables", NAME),
+        )
     return _view(name, data.X[:] if data.isbacked else data.X, data, data.var_names)
 
 
@@ -61,7 +65,11 @@ def read_annotation(source: Any, column: Column | None) -> pd.Series:
     holders = [frame for frame in frames if column in frame.columns]
     if not holders:
         names = dict.fromkeys(name for frame in frames for name in frame.columns)
-        raise NoSuchColumn(f"Say which of {listed(names, 10)} holds the labels, with column=NAME.")
+        raise NoSuchColumn(
+            "Say which of {names} holds the labels, with {option}.",
+            names=listed(names, 10),
+            option=Option("column", NAME),
+        )
     holders = [data.obs] if column in data.obs.columns else holders
     return merged_labels([frame[column] for frame in holders], "Its modalities")
 

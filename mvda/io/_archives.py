@@ -13,9 +13,9 @@ from scipy.sparse import issparse, load_npz
 from mvda.data import as_table
 from mvda.io._ids import as_ids
 from mvda.io._matlab import MatlabObject, read_matlab
-from mvda.io._options import Column, FileProblem, Options, several
+from mvda.io._options import NAME, Column, FileProblem, Options, several
 from mvda.io._view import FileView, NoSuchColumn
-from mvda.messages import listed
+from mvda.messages import Option, listed
 
 ARCHIVES = (".npz", ".npy", ".mat")
 #: What the field's benchmarks call their labels.
@@ -49,7 +49,9 @@ def read_archive_labels(path: Path, name: Column | None, options: Options) -> pd
         names = names or list(filter(_LABELS.fullmatch, variables))
         if len(names) != 1:
             raise FileProblem(
-                f"Say which of {listed(variables, 10)} is the vector of labels, with column=NAME."
+                "Say which of {names} is the vector of labels, with {option}.",
+                names=listed(variables, 10),
+                option=Option("column", NAME),
             )
         name = names[0]
     if name not in vectors:
@@ -170,7 +172,9 @@ def _likely_views(variables: dict[str, Any]) -> list[str]:
     ]
     if len(cells) > 1:
         raise FileProblem(
-            f"It has the cell arrays {listed(cells)}. Choose, with variables={cells[0]!r}."
+            "It has the cell arrays {names}. Choose, with {option}.",
+            names=listed(cells),
+            option=Option("variables", cells[0]),
         )
     names = cells or [k for k, v in others.items() if _is_matrix(v) and _has_table([v])]
     names = names or [name for name, value in others.items() if _is_stack(value)]
@@ -204,8 +208,9 @@ def _upright(
         )
         shapes += "" if ids is None else f", and there are {len(ids)} ids"
         raise FileProblem(
-            f"Its matrices do not have the same samples: {shapes}. "
-            "Choose the views with variables=NAME."
+            "Its matrices do not have the same samples: {shapes}. Choose the views with {option}.",
+            shapes=shapes,
+            option=Option("variables", NAME),
         )
     axis = min(axes, key=lambda axis: not counts[axis] <= lengths)
     return {name: matrix.T if axis else matrix for name, matrix in matrices.items()}

@@ -22,7 +22,7 @@ from mvda.io._formats import Format
 from mvda.io._layout import Layout, is_comment
 from mvda.io._options import GAPS, FileProblem
 from mvda.io._sheets import Row, Sheet, TextSheet
-from mvda.messages import listed
+from mvda.messages import Option, listed
 
 #: Past this many characters pandas parses in pieces, which is slower but needs far less memory.
 _PARSED_AT_ONCE = 2**27
@@ -291,8 +291,13 @@ def _checked_rows(sheet: Sheet, layout: Layout, form: Format, needed: int) -> It
         for i in [*unused, *range(needed, len(cells))]:
             if cells[i].strip():
                 raise FileProblem(
-                    f"Line {line} has {cells[i]!r} in cell {i + 1}, where line {layout.line} has "
-                    "nothing. Name that column, or quote cells that contain the separator. If the "
-                    f"table begins further down, pass skip_rows={layout.line} or more."
+                    "Line {line} has {cell!r} in cell {number}, where line {header} has nothing. "
+                    "Name that column, or quote cells that contain the separator. If the table "
+                    "begins further down, pass {option} or more.",
+                    line=line,
+                    cell=cells[i],
+                    number=i + 1,
+                    header=layout.line,
+                    option=Option("skip_rows", layout.line),
                 )
         yield Row(line, cells[:needed])

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from mvda.io._cells import is_number
-from mvda.io._options import FileProblem, Options
-from mvda.messages import listed
+from mvda.io._options import FileProblem, Options, Placeholder
+from mvda.messages import Option, listed
 
 _ID_TITLE = re.compile(r"(?i)id|(sample|patient|subject)([ _.-]?(id|name))?")
 #: Titles such as `tube_id`, `CaseID`, `eid` and `barcode`.
@@ -43,8 +43,11 @@ def refuse_summaries(
             suspects += short
     if suspects:
         raise FileProblem(
-            f"{place(min(suspects))}, {keys[min(suspects)]!r}, looks like a summary of the others. "
-            f"Remove it, or pass {option}=True if it is one like them."
+            "{place}, {key!r}, looks like a summary of the others. Remove it, or pass {option} if "
+            "it is one like them.",
+            place=place(min(suspects)),
+            key=keys[min(suspects)],
+            option=Option(option, True),
         )
 
 
@@ -54,8 +57,11 @@ def refuse_measurements(keys: Sequence[str], option: str, options: Options) -> N
     if all(is_number(key) or key in gaps for key in keys):
         for key in filter(_FRACTION.search, keys):
             raise FileProblem(
-                f"Its first column holds measurements such as {key!r}. Pass {option}=False if its "
-                f"rows have no names, or {option}=True if these are their names."
+                "Its first column holds measurements such as {key!r}. Pass {no} if its rows have "
+                "no names, or {yes} if these are their names.",
+                key=key,
+                no=Option(option, False),
+                yes=Option(option, True),
             )
 
 
@@ -81,8 +87,11 @@ def refuse_ids_elsewhere(numbers: pd.DataFrame, text: pd.DataFrame, names: list[
         suspects.append(0)
     for i in suspects if len(names) > 1 else ():
         raise FileProblem(
-            f"Its first column holds row numbers, and column {names[i]!r} looks like the ids. "
-            f"Pass ids={names[i]!r} if it is, or ids=True if the first column is."
+            "Its first column holds row numbers, and column {column!r} looks like the ids. Pass "
+            "{named} if it is, or {first} if the first column is.",
+            column=names[i],
+            named=Option("ids", names[i]),
+            first=Option("ids", True),
         )
 
 
@@ -92,9 +101,14 @@ def refuse_repeats(ids: pd.Index, place: Callable[[int], int], unit: str) -> Non
         repeated = ids[ids.duplicated()].unique()
         where = [place(i) for i in np.flatnonzero(ids == repeated[0])[:5]]
         raise FileProblem(
-            f"It repeats the ids {listed(repeated, 3)}, the first in {unit} {listed(where)}. Give "
-            "each sample its own id, or pass ids=False if the table has none. If it has a row for "
-            "each sample and feature, name its columns with long=(SAMPLE, FEATURE, VALUE)."
+            "It repeats the ids {ids}, the first in {unit} {where}. Give each sample its own id, "
+            "or pass {no_ids} if the table has none. If it has a row for each sample and feature, "
+            "name its columns with {long}.",
+            ids=listed(repeated, 3),
+            unit=unit,
+            where=listed(where),
+            no_ids=Option("ids", False),
+            long=Option("long", tuple(map(Placeholder, ("SAMPLE", "FEATURE", "VALUE")))),
         )
 
 

@@ -11,7 +11,7 @@ from mvda.io._formats import open_sheet
 from mvda.io._ids import (
     refuse_repeats,
 )
-from mvda.io._options import Column, FileProblem, Options, several
+from mvda.io._options import NAME, Column, FileProblem, Options, several
 from mvda.io._table_file import (
     TableFile,
     column_ids,
@@ -22,6 +22,7 @@ from mvda.io._table_file import (
 )
 from mvda.io._values import TextCells, label_values
 from mvda.io._view import NoSuchColumn
+from mvda.messages import Option
 
 
 def read_label_column(
@@ -69,8 +70,12 @@ def _label_column(file: TableFile, column: Column | None) -> _Labels:
     )
     if file.options.header is None and names is not None and name in set(cells.words(0)):
         raise FileProblem(
-            f"Line {file.layout.line} looks like data and not like a header, since {name!r} is "
-            "also a label. Pass header=False if it is data, or header=True."
+            "Line {line} looks like data and not like a header, since {name!r} is also a label. "
+            "Pass {no} if it is data, or {yes}.",
+            line=file.layout.line,
+            name=name,
+            no=Option("header", False),
+            yes=Option("header", True),
         )
     ids = pd.RangeIndex(len(body.text)) if body.keys is None else body.keys
     return name, ids, cells, body.line
@@ -88,7 +93,9 @@ def _label_row(file: TableFile, name: Column | None) -> _Labels:
         raise NoSuchColumn(f"It has no row {name!r}.")
     if len(rows) > 1:
         raise FileProblem(
-            f"{len(rows)} of its rows could hold the labels. Say which, with column=NAME."
+            "{count} of its rows could hold the labels. Say which, with {option}.",
+            count=len(rows),
+            option=Option("column", NAME),
         )
     cells = TextCells(
         body.text[samples].to_numpy(object)[rows].T,

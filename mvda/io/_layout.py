@@ -9,9 +9,9 @@ from statistics import median_low
 from mvda.io._cells import TRUTH, as_number, is_number, tidy
 from mvda.io._formats import Format
 from mvda.io._ids import names_ids
-from mvda.io._options import FileProblem, Options
+from mvda.io._options import FileProblem, Options, Placeholder
 from mvda.io._sheets import Row
-from mvda.messages import listed
+from mvda.messages import Option, listed
 
 #: The name of a feature that the file leaves blank.
 UNNAMED = "unnamed"
@@ -78,15 +78,21 @@ def find_layout(head: list[Row], form: Format) -> Layout:
     columns = [i for i in columns if i != key and (titles is None or titles[i])]
     if not columns:
         raise FileProblem(
-            f"It has only one column. If that holds values and not ids, pass {keys_option}=False; "
-            "if it is not split where it should be, name the separator with sep=CHARACTER."
+            "It has only one column. If that holds values and not ids, pass {no_keys}; if it is "
+            "not split where it should be, name the separator with {sep}.",
+            no_keys=Option(keys_option, False),
+            sep=Option("sep", Placeholder("CHARACTER")),
         )
     names = None if titles is None else [titles[i] for i in columns]
     corner = None if titles is None or key is None else titles[key]
     if header is None and names and not form.known and _looks_like_data(corner, names, options):
         raise FileProblem(
-            f"Line {top.line} looks like data and not like a header: {listed(names, 3)}. "
-            f"Pass {header_option}=False if it is data, or {header_option}=True."
+            "Line {line} looks like data and not like a header: {names}. Pass {no} if it is "
+            "data, or {yes}.",
+            line=top.line,
+            names=listed(names, 3),
+            no=Option(header_option, False),
+            yes=Option(header_option, True),
         )
     return Layout(top.line, start, key, corner, columns, names, used, body)
 
@@ -110,8 +116,11 @@ def key_column(
     if keys is None and checked and titles and not names_ids(titles[columns[0]]):
         for name in filter(names_ids, titles):
             raise FileProblem(
-                f"It has a column {name!r}, which is not the first. Pass ids={name!r} if that "
-                "holds the ids, or ids=True if the first column does."
+                "It has a column {column!r}, which is not the first. Pass {named} if that holds "
+                "the ids, or {first} if the first column does.",
+                column=name,
+                named=Option("ids", name),
+                first=Option("ids", True),
             )
     return columns[0]
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import pandas as pd
 
 from mvda.data import unlinked
+from mvda.io._options import Placeholder
 from mvda.io._view import FileView
-from mvda.messages import listed, warn
+from mvda.messages import Note, Option, listed, warn
 
 
 def refuse_unrelated(views: Mapping[str, FileView], files: Mapping[str, str]) -> None:
@@ -20,21 +21,33 @@ def refuse_unrelated(views: Mapping[str, FileView], files: Mapping[str, str]) ->
         return
     one, other = linked[0], apart[0]
     columns = {name: views[name].table.columns for name in (one, other)}
-    advice = (
+    advice = Note(
         "Check their spelling, and that the ids are in the first column. If they share only a "
-        "part, pick it out with id_pattern=PATTERN."
+        "part, pick it out with {option}.",
+        option=Option("id_pattern", Placeholder("PATTERN")),
     )
     if _overlap(columns[one], ids[other]) or _overlap(columns[other], ids[one]):
         # Either could be the one. More features than samples is the usual reason to transpose.
         turned = max(
             (one, other), key=lambda name: len(ids[name]) * _has_ids_as_columns(name, columns, ids)
         )
-        advice = f"{files[turned]} looks transposed: pass samples={{{turned!r}: 'columns'}}."
+        advice = Note(
+            "{file} looks transposed: pass {option}.",
+            file=files[turned],
+            option=Option("samples", {turned: "columns"}),
+        )
     elif _overlap(columns[one], columns[other]):
-        advice = "They share column names, so they look transposed: pass samples='columns'."
+        advice = Note(
+            "They share column names, so they look transposed: pass {option}.",
+            option=Option("samples", "columns"),
+        )
     raise ValueError(
-        f"{files[one]} and {files[other]} share no id: one has {listed(ids[one][:3])}, the other "
-        f"{listed(ids[other][:3])}. {advice}"
+        Note(
+            "{files[0]} and {files[1]} share no id: one has {ids[0]}, the other {ids[1]}. {advice}",
+            files=(files[one], files[other]),
+            ids=(listed(ids[one][:3]), listed(ids[other][:3])),
+            advice=advice,
+        )
     )
 
 

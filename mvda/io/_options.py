@@ -7,6 +7,7 @@ from numbers import Number
 from typing import Any
 
 from mvda._parameters import check_option, check_positive
+from mvda.messages import Note
 
 #: A column's name, or its position among the columns other than the ids.
 Column = str | int
@@ -15,7 +16,20 @@ GAPS = ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
 
 
 class FileProblem(ValueError):
-    """A fault in a file's content. The reader adds the file's name."""
+    """A fault in a file's content, as text or a note's parts. The reader adds the file's name."""
+
+    def __init__(self, message: str, /, **fields: Any) -> None:
+        super().__init__(Note(message, **fields) if fields else message)
+
+
+class Placeholder(str):
+    """Stands in advice for a value that the user is to choose: the NAME of `column=NAME`."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+NAME = Placeholder("NAME")
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from mvda.io._cells import gap_codes
 from mvda.io._ids import as_ids, names_ids, refuse_repeats
 from mvda.io._layout import key_column
 from mvda.io._long import long_columns, widened
-from mvda.io._options import Column, FileProblem, Options
+from mvda.io._options import NAME, Column, FileProblem, Options
 from mvda.io._table_file import located, only_position
 from mvda.io._view import FileView
-from mvda.messages import listed
+from mvda.messages import Note, Option, listed
 
 PARQUET = (".parquet", ".pq")
 
@@ -36,7 +36,12 @@ def read_parquet(path: Path, options: Options) -> FileView:
         try:
             Coding.learn(path.stem, frame, frame.columns.tolist())
         except (TypeError, ValueError) as error:
-            raise FileProblem(f"{error} When reading, that is drop=NAME or text=NAME.") from error
+            raise FileProblem(
+                "{error} When reading, that is {drop} or {text}.",
+                error=Note.of(error),
+                drop=Option("drop", NAME),
+                text=Option("text", NAME),
+            ) from error
     ids = None if isinstance(frame.index, pd.RangeIndex) else frame.index
     return FileView(as_table(path.name, frame)[0], ids, {*dropped.values(), *asked.values()})
 
@@ -82,8 +87,11 @@ def _by_sample(frame: pd.DataFrame, options: Options) -> pd.DataFrame:
     if key is not None:
         if keys is None and frame.dtypes.iloc[key].kind in "fb" and not names_ids(titles[key]):
             raise FileProblem(
-                f"Its first column, {titles[key]!r}, holds measurements. Pass {option}=False if "
-                f"its rows have no names, or {option}=True if these are their names."
+                "Its first column, {column!r}, holds measurements. Pass {no} if its rows have no "
+                "names, or {yes} if these are their names.",
+                column=titles[key],
+                no=Option(option, False),
+                yes=Option(option, True),
             )
         names = frame.iloc[:, key].fillna("unnamed") if options.transposed else frame.iloc[:, key]
         frame = frame.set_axis(as_ids(names))

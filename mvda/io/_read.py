@@ -25,7 +25,7 @@ from mvda.io._parquet import PARQUET, read_parquet, read_parquet_labels
 from mvda.io._sheets import OPENERS
 from mvda.io._tabular import read_table
 from mvda.io._view import FileView, NoSuchColumn
-from mvda.messages import listed
+from mvda.messages import Note, Option, listed
 
 T = TypeVar("T")
 #: One value for all files, or a dict of values by view.
@@ -185,8 +185,13 @@ def read_named(
     empty = ~X.observed.any(axis=1)
     if empty.all() or (empty.any() and not drop_empty):
         raise ValueError(
-            f"Samples {listed(ids[empty])} have no view at all: they have no value in "
-            f"{listed(dict.fromkeys(files.values()))}. Remove them, or pass drop_empty=True."
+            Note(
+                "Samples {samples} have no view at all: they have no value in {files}. Remove "
+                "them, or pass {option}.",
+                samples=listed(ids[empty]),
+                files=listed(dict.fromkeys(files.values())),
+                option=Option("drop_empty", True),
+            )
         )
     return Reading(X[~empty] if empty.any() else X, codes, ids[empty])
 
@@ -333,7 +338,7 @@ def _reading(source: Source) -> Iterator[None]:
     try:
         yield
     except FileProblem as problem:
-        problem.args = (f"{_title(source)}: {problem}",)
+        problem.args = (Note.joined([_title(source), Note.of(problem)], ": "),)
         raise
 
 

@@ -17,7 +17,7 @@ from zipfile import BadZipFile
 from mvda._extras import import_extra
 from mvda.io._cells import is_number
 from mvda.io._options import FileProblem, Options
-from mvda.messages import listed
+from mvda.messages import Option, listed
 
 T = TypeVar("T")
 
@@ -109,8 +109,11 @@ def read_text(path: Path, encoding: str | None) -> str:
             text = file.read().decode(encoding or "utf-8")
         except UnicodeError as error:
             raise FileProblem(
-                f"It is not {encoding or 'utf-8'} text. Save it as CSV in UTF-8, or name its "
-                "encoding, such as encoding='cp1252' or encoding='utf-16'."
+                "It is not {encoding} text. Save it as CSV in UTF-8, or name its encoding, such "
+                "as {western} or {wide}.",
+                encoding=encoding or "utf-8",
+                western=Option("encoding", "cp1252"),
+                wide=Option("encoding", "utf-16"),
             ) from error
         except DAMAGE as error:
             raise FileProblem(f"It is damaged, or not a {path.suffix} file: {error}") from error
@@ -179,8 +182,9 @@ def read_worksheet(path: Path, options: Options) -> Worksheet:
         rows.pop()
     if options.sheet is None and len(sheets) > 1 and (len(rows) < 2 or len(rows[0]) < 2):
         raise FileProblem(
-            f"Its first sheet holds no table. Choose among {listed(s.title for s in sheets)} "
-            f"with sheet={sheets[1].title!r}, for example."
+            "Its first sheet holds no table. Choose among {sheets} with {option}, for example.",
+            sheets=listed(s.title for s in sheets),
+            option=Option("sheet", sheets[1].title),
         )
     return Worksheet(rows, [merged.bounds for merged in sheet.merged_cells.ranges])
 

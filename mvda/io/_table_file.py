@@ -21,10 +21,10 @@ from mvda.io._ids import (
 )
 from mvda.io._layout import UNNAMED, Layout, find_layout
 from mvda.io._long import widened
-from mvda.io._options import Column, FileProblem, Options, several
+from mvda.io._options import NAME, Column, FileProblem, Options, several
 from mvda.io._sheets import Row, Sheet
 from mvda.io._view import NoSuchColumn
-from mvda.messages import listed
+from mvda.messages import Option, listed
 
 
 @dataclass
@@ -82,7 +82,11 @@ def only_position(names: list[str] | None, width: int, column: Column | None) ->
         return next(iter(positions))
     columns = f"{width} columns" if names is None else f"the columns {listed(names, 12)}"
     if column is None:
-        raise FileProblem(f"It has {columns}. Say which holds the labels, with column=NAME.")
+        raise FileProblem(
+            "It has {columns}. Say which holds the labels, with {option}.",
+            columns=columns,
+            option=Option("column", NAME),
+        )
     if positions:
         raise FileProblem(f"It has several columns named {column!r}. Choose one by its position.")
     raise NoSuchColumn(f"It has no column {column!r}; it has {columns}.")
@@ -156,6 +160,8 @@ def _refuse_second_header(keys: list[str], body: Body) -> None:
         for row in (i for i, key in enumerate(keys) if names_ids(key)):
             if not any(map(is_number, body.text.iloc[row])):
                 raise FileProblem(
-                    f"Line {body.line(row)} looks like a second header. Remove it, or pass "
-                    f"skip_rows={body.line(row) - 1} if the table begins there."
+                    "Line {line} looks like a second header. Remove it, or pass {option} if the "
+                    "table begins there.",
+                    line=body.line(row),
+                    option=Option("skip_rows", body.line(row) - 1),
                 )

@@ -26,7 +26,7 @@ from mvda.io._table_file import (
 )
 from mvda.io._values import Place, TextCells, categories
 from mvda.io._view import FileView
-from mvda.messages import listed
+from mvda.messages import Option, listed
 
 
 def read_table(path: Path, options: Options) -> FileView:
@@ -165,9 +165,11 @@ def _refuse_row_of_words(
     lone = has_word[0] & ~has_word[1:].any(axis=0) & (len(has_word) > 2)
     if body.numbers.empty and has_word[0].all() and lone.sum() > 1:
         raise FileProblem(
-            f"Line {body.line(0)} has only text: {listed(body.text[columns].iloc[0], 3)}. Remove "
-            f"it if it is a second header or gives units, or pass skip_rows={body.line(0) - 1} if "
-            "the table begins there."
+            "Line {line} has only text: {cells}. Remove it if it is a second header or gives "
+            "units, or pass {option} if the table begins there.",
+            line=body.line(0),
+            cells=listed(body.text[columns].iloc[0], 3),
+            option=Option("skip_rows", body.line(0) - 1),
         )
 
 

@@ -19,7 +19,7 @@ from mvda.io._cells import (
     tidy,
 )
 from mvda.io._options import GAPS, FileProblem, Options
-from mvda.messages import listed, warn
+from mvda.messages import Note, Option, listed, warn
 
 #: Says where the cell of a sample and a feature is in the file.
 Place = Callable[[int, int], str]
@@ -70,7 +70,11 @@ class TextCells:
         examples = {mark: self._example(c[0], features) for mark, c in marked.items() if c}
         for mark, example in examples.items():
             if self._options.decimal not in (None, mark):
-                raise FileProblem(f"{example} does not fit decimal={self._options.decimal!r}.")
+                raise FileProblem(
+                    "{example} does not fit {option}.",
+                    example=example,
+                    option=Option("decimal", self._options.decimal),
+                )
         if len(examples) > 1:
             raise FileProblem(
                 f"It mixes points and commas: {' and '.join(examples.values())}. "
@@ -81,8 +85,11 @@ class TextCells:
             doubtful = mark != decimal and (mark == "," or sep == ";")
             if doubtful and not any(shown_mark(self._words[c]) for c in marked[mark]):
                 raise FileProblem(
-                    f"The {_MARKS[mark]} of {example} may mark decimals or thousands. Pass "
-                    f"decimal={mark!r}, or save the file without thousands separators."
+                    "The {mark} of {example} may mark decimals or thousands. Pass {option}, or "
+                    "save the file without thousands separators.",
+                    mark=_MARKS[mark],
+                    example=example,
+                    option=Option("decimal", mark),
                 )
         return self._values[codes]
 
@@ -106,14 +113,19 @@ class TextCells:
         """Whether nearly all cells of a feature differ."""
         return mostly_distinct(self._counted(feature)[1])
 
-    def refuse_word(self, word: str, feature: int, as_text: str) -> NoReturn:
+    def refuse_word(self, word: str, feature: int, as_text: Option) -> NoReturn:
         """Refuse a word among numbers. `as_text` is the option that keeps the feature as text."""
         code = next(c for c in self._codes[:, feature] if self._words[c] == word)
-        advice = f"Correct it; or, if it means unknown, pass missing={word!r}."
-        advice = "Save the file without thousands separators." if has_thousands(word) else advice
+        advice = Note(
+            "Correct it; or, if it means unknown, pass {option}.", option=Option("missing", word)
+        )
+        if has_thousands(word):
+            advice = Note("Save the file without thousands separators.")
         raise FileProblem(
-            f"{self._example(code, np.array([feature]))} is not a number. {advice} "
-            f"If the values are categories, pass {as_text}."
+            "{example} is not a number. {advice} If the values are categories, pass {as_text}.",
+            example=self._example(code, np.array([feature])),
+            advice=advice,
+            as_text=as_text,
         )
 
     def _counted(self, feature: int) -> tuple[Array, Array]:
@@ -147,15 +159,17 @@ def categories(
     for i in sorted({*np.flatnonzero(has_word).tolist(), *asked, *(declared or ())}):
         stray, like_ids = cells.stray_word(i), cells.like_ids(i)
         if stray is not None and i not in asked and i not in (declared or ()):
-            cells.refuse_word(stray, i, f"text={names[i]!r}")
+            cells.refuse_word(stray, i, Option("text", names[i]))
         words = cells.words(i)
         if like_ids and i not in asked:
             if declared is None:
                 raise FileProblem(
-                    f"Column {names[i]!r} has a different word in nearly every row "
-                    f"({listed(filter(None, words), 3)}), like ids or free text. Leave it out with "
-                    f"drop={names[i]!r}, or pass ids={names[i]!r} if it holds the ids, or "
-                    f"text={names[i]!r} to keep it."
+                    "Column {column!r} has a different word in nearly every row ({words}), like "
+                    "ids or free text. Leave it out with {drop}, or pass {ids} if it holds the "
+                    "ids, or {text} to keep it.",
+                    column=names[i],
+                    words=listed(filter(None, words), 3),
+                    **{name: Option(name, names[i]) for name in ("drop", "ids", "text")},
                 )
             columns[i] = None
         elif stray is not None or like_ids or not has_word[i]:
@@ -185,15 +199,18 @@ def label_values(cells: TextCells, text: bool | None, decimal: str | None, sep: 
         measured = 2 * len(numbers) > known and (fractions or len(numbers) > 10)
         stray = next(word for word in distinct if not is_number(word))
         if word := cells.broken_number(0) or (measured or text is False) and stray:
-            cells.refuse_word(word, 0, "text=True")
+            cells.refuse_word(word, 0, Option("text", True))
         return words
     # Codes such as 01, and those too long for a float, stay as they are.
     if text is None and any(w.isdigit() and (w[0] == "0" != w or len(w) > 15) for w in numbers):
         return words
     if text is None and (pair := _same_value(numbers)):
         raise FileProblem(
-            f"Its labels {pair[0]!r} and {pair[1]!r} are the same number. Pass text=True if they "
-            "are different classes, or text=False if they are numbers."
+            "Its labels {pair[0]!r} and {pair[1]!r} are the same number. Pass {yes} if they are "
+            "different classes, or {no} if they are numbers.",
+            pair=pair,
+            yes=Option("text", True),
+            no=Option("text", False),
         )
     return cells.numbers(np.array([0]), decimal, sep)[:, 0]
 
