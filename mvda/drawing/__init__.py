@@ -15,8 +15,10 @@ from mvda.drawing._axes import (
 from mvda.drawing._charts import chart
 from mvda.drawing._columns import column_label, feature_importance
 from mvda.drawing._exhibits import Chart, Counts
+from mvda.drawing._loadings import loading_bars, marker_grid, stability_curve, variance_grid
 from mvda.drawing._page import Page
 from mvda.drawing._patterns import missing_pattern
+from mvda.drawing._samples import sample_points
 from mvda.drawing._scores import missing_rate, scores, view_importance
 from mvda.drawing._shift import shift_report
 from mvda.drawing._tables import DASH
@@ -37,11 +39,16 @@ __all__ = [
     "feature_importance",
     "legend_above",
     "literal",
+    "loading_bars",
+    "marker_grid",
     "missing_pattern",
     "missing_rate",
     "name_rows",
+    "sample_points",
     "scores",
     "shift_report",
     "shortened",
+    "stability_curve",
+    "variance_grid",
     "view_importance",
 ]

@@ -37,6 +37,26 @@ class Page:
     def __init__(self, title: str, subtitle: str = "") -> None:
         self.title, self.subtitle = title, subtitle
         self._blocks: list[dict[str, Any]] = []
+        self._disclosure = ""
+
+    def discloses(self, *, ids: bool = False, values: str = "") -> Self:
+        """Say under the title what the page shows of single samples, for whoever passes it on.
+
+        A later call replaces the sentence. Make one if you add samples to a result's page.
+
+        Parameters
+        ----------
+        ids : bool, default=False
+            Whether the page names any sample.
+        values : str, optional
+            Which values of single samples it shows, such as `"each sample's prediction"`.
+        """
+        named = "This page shows samples' ids" if ids else "This page shows no ids"
+        if values:
+            self._disclosure = f"{named}. It shows values of single samples: {values}."
+        else:
+            self._disclosure = f"{named}, {'but' if ids else 'and'} no values of single samples."
+        return self
 
     def section(self, heading: str) -> Self:
         """Start a section."""
@@ -140,5 +160,8 @@ class Page:
             lstrip_blocks=True,
         )
         return templates.get_template("page.html").render(
-            title=self.title, subtitle=self.subtitle, blocks=self._blocks
+            title=self.title,
+            subtitle=self.subtitle,
+            disclosure=self._disclosure,
+            blocks=self._blocks,
         )

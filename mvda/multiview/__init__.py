@@ -5,9 +5,10 @@ from mvda.multiview._factors import LandmarkFactors
 from mvda.multiview._imputer import LandmarkImputer
 from mvda.multiview._mvlsvm import MVLSVM
 from mvda.multiview._mvml import MVMLClassifier, MVMLRegressor
+from mvda.multiview._pages import clusters_page, factors_page
 from mvda.multiview._per_view import PerView
 from mvda.multiview._projection import LandmarkProjection
-from mvda.multiview._sample_space import on_sphere
+from mvda.multiview._sample_map import check_names, draw_samples
 from mvda.multiview._svm2k import SVM2K
 
 __all__ = [
@@ -20,5 +21,8 @@ __all__ = [
     "MVMLClassifier",
     "MVMLRegressor",
     "PerView",
-    "on_sphere",
+    "check_names",
+    "clusters_page",
+    "draw_samples",
+    "factors_page",
 ]

@@ -19,6 +19,7 @@ from mvda.landmarks import column_blocks
 from mvda.messages import listed, warn
 from mvda.multiview._centring import Centring, gaps_of, row_bytes
 from mvda.multiview._mixture import Mixture, finest_stable, repeated_clusterings, stability
+from mvda.multiview._pages import clusters_page
 from mvda.multiview._sample_space import SampleSpace, leading_axes, on_sphere
 from mvda.multiview._structure import has_groups, informative_views
 from mvda.multiview._unlabelled import UnlabelledEstimator
@@ -90,7 +91,7 @@ class LandmarkClustering(ClusterMixin, UnlabelledEstimator):
     features_: dict[str, ViewFeatures]
 
     sample_size = 4000
-    page_name = "clusters_page"
+    _page = clusters_page
 
     def __init__(
         self,

@@ -17,6 +17,7 @@ from mvda.kernels import block_rows, own_threads
 from mvda.messages import warn
 from mvda.multiview._centring import Centring, gaps_of, row_bytes
 from mvda.multiview._group_factors import Block, GroupFactors, evidence_of, fit_group_factors
+from mvda.multiview._pages import factors_page
 from mvda.multiview._unlabelled import UnlabelledEstimator
 from mvda.statistics import Moments, Scaling, fit_scaling
 
@@ -74,7 +75,7 @@ class LandmarkFactors(TransformerMixin, UnlabelledEstimator):
     _state = ("centrings_", "directions_", "noise_", "loadings_", "explained_variance_ratio_")
 
     sample_size = 20_000
-    page_name = "factors_page"
+    _page = factors_page
 
     def __init__(
         self,

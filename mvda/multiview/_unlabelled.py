@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,6 +13,7 @@ from mvda._progress import with_progress
 from mvda._types import Array, PerSample, ViewsLike
 from mvda.base import ViewsEstimator
 from mvda.data import Views, draw_sample, refuse_other_order, site_values
+from mvda.drawing import Page
 from mvda.kernels import row_blocks, threaded
 from mvda.messages import listed, warn
 from mvda.multiview._coordinates import Coordinates
@@ -31,8 +31,8 @@ class UnlabelledEstimator(ViewsEstimator):
 
     #: How many samples of each view it learns from.
     sample_size: ClassVar[int]
-    #: The function of `mvda.report` that makes its page.
-    page_name: ClassVar[str]
+    #: Makes its page, from the model and the colours.
+    _page: ClassVar[Callable[[Any, Any], Page]]
     verbose: bool
 
     def to_html(self, path: str | os.PathLike[str] | None = None, color: Any = None) -> str | None:
@@ -41,7 +41,7 @@ class UnlabelledEstimator(ViewsEstimator):
         `color`, a value for each training sample such as its site or diagnosis, adds a map.
         """
         check_is_fitted(self)
-        return getattr(import_module("mvda.report"), self.page_name)(self, color).to_html(path)
+        return self._page(color).to_html(path)
 
     def _training_data(
         self, X: ViewsLike, sites: PerSample, rng: np.random.RandomState, y: PerSample = None

@@ -20,7 +20,6 @@ from mvda.plot._unlabelled import (
     cluster_stability,
     sample_map,
     top_loadings,
-    values_by_sample as values_by_sample,
     variance_explained,
 )
 from mvda.plot._views import reconstruction, view_interactions

@@ -5,7 +5,7 @@ A result's `to_html` writes its page as it is. To add to one, get its `Page` fro
 
 from mvda.drawing import Page
 from mvda.inspection import evaluation_page
-from mvda.report._unlabelled import clusters_page, factors_page
+from mvda.multiview import clusters_page, factors_page
 from mvda.shift import shift_page
 
 __all__ = ["Page", "clusters_page", "evaluation_page", "factors_page", "shift_page"]

@@ -7,11 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from mvda import plot
-from mvda.drawing import Page
+from mvda.drawing import Page, loading_bars, marker_grid, stability_curve, variance_grid
 from mvda.messages import listed
-from mvda.multiview import LandmarkClustering, LandmarkFactors
-from mvda.plot import values_by_sample
+from mvda.multiview._sample_map import draw_samples, values_by_sample
 
 _FIRM = 0.8
 _STABLE = 0.6
@@ -21,14 +19,14 @@ _FACTORS_SHOWN = 6
 _MOST_CATEGORIES = 30
 
 
-def clusters_page(model: LandmarkClustering, color: Any = None) -> Page:
+def clusters_page(model: Any, color: Any = None) -> Page:
     """The page of a fitted `LandmarkClustering`: its clusters, their stability and their markers.
 
     `color`, a value for each training sample, adds a map, and for categories a table by cluster.
     """
     check_is_fitted(model)
     count, stability = model.n_clusters_, model.stability_
-    page, firm = Page("Clusters", _subtitle(model)), model.confidence_ >= _FIRM
+    page, firm = _new_page("Clusters", model, color), model.confidence_ >= _FIRM
     if count == 1:
         page.warning("No clusters were found. All samples are in one group.")
     else:
@@ -46,9 +44,9 @@ def clusters_page(model: LandmarkClustering, color: Any = None) -> Page:
         page.warning(f"Left out, as agreeing with no other view: {listed(noise, 20)}.")
     page.section("Samples")
     caption = "Neighbours lie together. The distances between groups mean little."
-    page.figure(lambda ax: plot.sample_map(model, ax=ax), caption)
+    page.figure(lambda ax: draw_samples(model, ax=ax), caption)
     if color is not None:
-        page.figure(lambda ax: plot.sample_map(model, color, ax=ax), "The same map, recoloured.")
+        page.figure(lambda ax: draw_samples(model, color, ax=ax), "The same map, recoloured.")
     by_cluster = pd.Series(model.confidence_).groupby(model.labels_)
     sizes = by_cluster.agg(samples="size", confidence="mean").rename_axis("cluster")
     page.table(sizes, "Each cluster's size and mean confidence.", formats=".2f")
@@ -61,11 +59,11 @@ def clusters_page(model: LandmarkClustering, color: Any = None) -> Page:
     if len(stability) > 1:
         page.section("Number of clusters")
         caption = "A long cloud is also cut stably, so clusters also need a gap between them."
-        page.figure(lambda ax: plot.cluster_stability(model, ax=ax), caption)
+        page.figure(partial(stability_curve, stability, count), caption)
     if count > 1 and len(model.markers_):
         top = int(np.clip(24 // count, 1, 5))
         page.section("Markers").figure(
-            lambda ax: plot.cluster_markers(model, top=top, ax=ax),
+            partial(marker_grid, model.markers_, top),
             "The columns that differ most. The clusters were made from them, so this is a "
             "description and not a test.",
             size=(max(4.8, 3 + 0.25 * count), 1.4 + 0.2 * top * count),
@@ -73,7 +71,7 @@ def clusters_page(model: LandmarkClustering, color: Any = None) -> Page:
     return page
 
 
-def factors_page(model: LandmarkFactors, color: Any = None) -> Page:
+def factors_page(model: Any, color: Any = None) -> Page:
     """The page of a fitted `LandmarkFactors`: the variance explained, a map, and top loadings.
 
     `color`, a value for each training sample, colours the map.
@@ -81,7 +79,7 @@ def factors_page(model: LandmarkFactors, color: Any = None) -> Page:
     check_is_fitted(model)
     shares = model.explained_variance_ratio_
     n_views = (shares >= _ACTIVE).sum(axis=1)
-    page = Page("Factors", _subtitle(model)).headline(
+    page = _new_page("Factors", model, color).headline(
         [
             ("Factors", str(len(shares)), "chosen" if model.n_components == "auto" else "as set"),
             ("Shared", str((n_views > 1).sum()), f"explain {_ACTIVE:.0%} of several views"),
@@ -91,28 +89,26 @@ def factors_page(model: LandmarkFactors, color: Any = None) -> Page:
     if not n_views.any():
         page.warning(f"No factor explains {_ACTIVE:.0%} of any view.")
     page.section("Variance explained").figure(
-        lambda ax: plot.variance_explained(model, ax=ax),
+        partial(variance_grid, shares),
         "The share of each view's standardised columns that each factor explains.",
         size=(4.6, 1.8 + 0.2 * len(shares)),
     )
     page.table(shares.sum().to_frame("explained"), "By all factors together.", formats=".1%")
     caption = "The strongest factors. A sample with fewer views lies nearer zero."
-    page.section("Samples").figure(lambda ax: plot.sample_map(model, color, ax=ax), caption)
+    page.section("Samples").figure(lambda ax: draw_samples(model, color, ax=ax), caption)
     if len(model.loadings_):
         page.section("Loadings").text(
             "How many standard deviations a column moves for one of the factor. A factor's sign "
             "is arbitrary."
         )
         for factor in shares.index[:_FACTORS_SHOWN]:
-            draw = partial(_draw_loadings, model, factor)
+            draw = partial(loading_bars, model.loadings_[factor], 10)
             page.figure(draw, f"The top columns of {factor}.", size=(4.6, 3))
     return page
 
 
-def _draw_loadings(model: LandmarkFactors, factor: str, ax: Any) -> None:
-    plot.top_loadings(model, factor, top=10, ax=ax)
-
-
-def _subtitle(model: LandmarkClustering | LandmarkFactors) -> str:
+def _new_page(title: str, model: Any, color: Any) -> Page:
     sites = f"; the means of {len(model.sites_)} sites are removed" if model.sites_ else ""
-    return f"{len(model.embedding_):,} samples; views {listed(model.view_names_, 10)}{sites}"
+    subtitle = f"{len(model.embedding_):,} samples; views {listed(model.view_names_, 10)}{sites}"
+    shown = "each sample's place on a map" + ("" if color is None else ", and its colour")
+    return Page(title, subtitle).discloses(values=shown)
