@@ -35,5 +35,10 @@ from mvda.landmarks._space import (
     stacked_tables as stacked_tables,
     widths_of as widths_of,
 )
+from mvda.landmarks._stand_ins import (
+    FEWEST as FEWEST,
+    pooled_strata as pooled_strata,
+    subjects_of as subjects_of,
+)
 
 __all__ = ["overlap"]

@@ -8,10 +8,12 @@ import numpy as np
 from mvda._stored import stored
 from mvda._types import Array
 from mvda.data import Schema, Views
+from mvda.landmarks import FEWEST, pooled_strata, subjects_of
 from mvda.learner._fusion import Fusion
 from mvda.learner._stand_ins import StandIns
 from mvda.learner._training import Training
-from mvda.targets import TargetKind
+from mvda.statistics import Moments
+from mvda.targets import TargetKind, TargetRows
 
 #: The record describes between this few and this many rows, and within that range this many cells.
 _MIN_ROWS, _MAX_ROWS, _MAX_CELLS = 200, 2000, 2**22
@@ -66,6 +68,24 @@ class Record:
     coverage: Array
     held_out: HeldOutRows
     stand_ins: StandIns
+    #: See `moments`. None in a model that keeps samples, from which they are computed.
+    stratum_moments: dict[str, Moments] | None = None
+    #: The number of training rows, and of distinct subjects; None in a model of format 1 or 2.
+    n_rows: int | None = None
+    n_subjects: int | None = None
+
+    def moments(self, view: str) -> Moments:
+        """Return the moments of a view's coded columns in each stratum, as (strata, columns).
+
+        They are those of the real, tamed rows of the sample, with their weights. The strata are
+        the classes, or else ranges of the target. One with under five subjects has its own
+        `count`, but the mean and variance of the strata that it was pooled with.
+        """
+        if self.stratum_moments is not None:
+            return self.stratum_moments[view]
+        kept = self.stand_ins
+        rows = TargetRows(self.target, kept.y, kept.weights, kept.groups, None)
+        return _moments_by_stratum(self.stand_in_views, view, rows)
 
     @property
     def stand_in_views(self) -> Views:
@@ -95,7 +115,30 @@ def record_of(
         np.array(list(training.counts.values())) / training.n_rows,
         HeldOutRows(evidence[rows].astype(np.float32), *described, positions, fusion),
         StandIns(training.kept, rows, list(schema), *described, are_samples=True),
+        {name: _moments_by_stratum(sample.views, name, sample) for name in training.fences},
+        training.n_rows,
+        training.n_subjects,
     )
+
+
+def _moments_by_stratum(views: Views, name: str, data: TargetRows) -> Moments:
+    rows, values = views.observed_rows(name)
+    strata, weights = data.target.strata(data.y), data.weights[rows]
+    n_strata = max(strata.max() + 1, len(data.target.class_labels()))
+    strata = strata[rows]
+    pooled = pooled_strata(strata, subjects_of(data.groups)[rows])
+    count, mean, squares = np.zeros((3, n_strata, values.shape[1]))
+    overall = Moments.of(values, weights)
+    mean[:] = overall.mean
+    for pool in np.unique(pooled):
+        inside = pooled == pool
+        own = Moments.of(values[inside], weights[inside])
+        told = own.count > (FEWEST - 0.5) * weights[inside].mean()
+        for stratum in np.unique(strata[inside]):
+            count[stratum] = own.count * weights[strata == stratum].sum() / weights[inside].sum()
+            mean[stratum] = np.where(told, own.mean, overall.mean)
+            squares[stratum] = count[stratum] * np.where(told, own.variance, overall.variance)
+    return Moments(count, mean, squares)
 
 
 def _recorded_rows(training: Training, evidence_cells: int) -> Array:

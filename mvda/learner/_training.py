@@ -105,6 +105,13 @@ class Training:
         values = [table.values for table in self.views.tables.values()]
         return sum(x.nnz / x.shape[0] if issparse(x) else x.shape[1] for x in values)
 
+    @property
+    def n_subjects(self) -> int:
+        """The number of distinct groups; without any, of rows that are no copies of others."""
+        if self.targets.groups is not None:
+            return int(self.targets.groups.max()) + 1
+        return round(self.n_rows * len(np.unique(self.sample.groups)) / len(self.sample))
+
     def is_all_sampled(self, names: Sequence[str]) -> bool:
         """Whether the sample surely holds every row that has these views."""
         return any(self.counts[n] == self.sample.views.table(n).observed.sum() for n in names)
