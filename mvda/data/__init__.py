@@ -24,7 +24,15 @@ from mvda.data._sample import (
     refuse_empty_views,
     sample_rows,
 )
-from mvda.data._schema import OtherColumns, Schema, as_views, conform, is_one_table, schema_of
+from mvda.data._schema import (
+    OtherColumns,
+    Schema,
+    ViewSchema,
+    as_views,
+    conform,
+    is_one_table,
+    schema_of,
+)
 from mvda.data._spellings import respellings, warn_of_near_labels
 from mvda.data._table import Precomputed, Table, as_names, as_table, float_type, is_dask, scanned
 from mvda.data._views import (
@@ -42,6 +50,7 @@ __all__ = [
     "Precomputed",
     "Schema",
     "Table",
+    "ViewSchema",
     "Views",
     "as_floats",
     "as_names",

@@ -14,22 +14,30 @@ import sklearn
 import skops.io
 
 from mvda._atomic import replacing
+from mvda._parameters import check_option
 from mvda._types import Array
 from mvda._version import __version__
-from mvda.messages import listed
+from mvda.messages import Note, listed
 from mvda.persistence import _migrations
 from mvda.persistence._packing import pack, unpacked
 from mvda.persistence._plain import UnknownType, from_plain, to_plain
+from mvda.persistence._samples import refusal, sample_holders
 from mvda.persistence._types import foreign_types, full_name
 
 _HEADER, _MODEL, _ARRAY = "mvda.json", "model.skops", "arrays/{}.npy"
 
 
-def save(model: Any, path: str | os.PathLike[str], *, trusted: Sequence[Any] = ()) -> None:
+def save(
+    model: Any,
+    path: str | os.PathLike[str],
+    *,
+    allow_samples: bool = False,
+    trusted: Sequence[Any] = (),
+) -> None:
     """Write a model to a file that later releases can open.
 
-    The file holds the model's landmarks, which are rows of the training data. It appears whole or
-    not at all, and a model that `load` would refuse is not written.
+    The file appears whole or not at all. A model that `load` would refuse is not written, nor by
+    default one that holds training samples.
 
     Parameters
     ----------
@@ -37,6 +45,9 @@ def save(model: Any, path: str | os.PathLike[str], *, trusted: Sequence[Any] = (
         One of mvda's or scikit-learn's estimators, or a pipeline or search of them.
     path : path
         By convention it ends in `.mvda`.
+    allow_samples : bool, default=False
+        Whether to write a model that holds samples' rows or ids: one with real landmarks, a
+        precomputed view, nearest neighbours or support vectors, or from a file of mvda 0.2.
     trusted : list of classes, functions or their full names, optional
         Your own types in the model. `load` needs the same list.
 
@@ -52,7 +63,11 @@ def save(model: Any, path: str | os.PathLike[str], *, trusted: Sequence[Any] = (
     """
     if not _is_estimator(model):
         raise ValueError(f"save takes an estimator and then a path, not {type(model).__name__}.")
+    check_option("allow_samples", allow_samples, (True, False))
     allowed = _allowed(trusted)
+    if not allow_samples and (parts := sample_holders(model)):
+        template = "{path} was not written: the model holds {refusal}"
+        raise ValueError(Note(template, path=path, refusal=refusal(parts)))
     try:
         tree = to_plain(model)
         arrays = pack(tree)

@@ -191,7 +191,7 @@ def write_missing(folder):
             model, inputs = make()
             arrays = {f"input {name}": values for name, values in inputs.items()}
             np.savez_compressed(folder / f"{case}.npz", **arrays, **outputs(model, inputs))
-            mvda.save(model, folder / f"{case}.mvda")
+            mvda.save(model, folder / f"{case}.mvda", allow_samples=True)
             yield case
 
 

@@ -84,7 +84,7 @@ def projected(*steps):
 def test_compositions_predict_the_same_and_are_left_as_they_were(estimator, file):
     model = clone(estimator).fit(X, y)
     expected = model.predict(X)
-    mvda.save(model, file)
+    mvda.save(model, file, allow_samples=True)
     np.testing.assert_array_equal(mvda.load(file).predict(X), expected)
     np.testing.assert_array_equal(model.predict(X), expected)
     assert repr(mvda.load(file)).count("(") == repr(model).count("(")

@@ -100,14 +100,14 @@ def test_a_stored_default_model_checks_a_new_site_and_adapts_to_it(case):
 
 @pytest.mark.parametrize("case", WITH_TRUTH)
 def test_a_migrated_model_can_be_saved_again(case, tmp_path):
-    mvda.save(loaded(case), tmp_path / "again.mvda")
+    mvda.save(loaded(case), tmp_path / "again.mvda", allow_samples=True)
     assert_stored_answers(mvda.load(tmp_path / "again.mvda"), case)
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_a_fresh_model_is_restored_exactly(case, tmp_path):
     model, inputs = fresh(case)
-    mvda.save(model, tmp_path / "model.mvda")
+    mvda.save(model, tmp_path / "model.mvda", allow_samples=True)
     restored = mvda.load(tmp_path / "model.mvda")
     assert_same(script["outputs"](restored, inputs), script["outputs"](model, inputs), 1e-10)
 
@@ -122,7 +122,7 @@ def test_other_kinds_of_view_survive(name, kind, tmp_path):
         if kind not in str(error).lower():
             raise
         pytest.skip(f"{name} takes no {kind} view")
-    mvda.save(model, tmp_path / "model.mvda")
+    mvda.save(model, tmp_path / "model.mvda", allow_samples=True)
     assert_same(script["outputs"](mvda.load(tmp_path / "model.mvda"), inputs), expected, 1e-10)
 
 
