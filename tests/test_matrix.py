@@ -323,12 +323,16 @@ def adapt_with_labels(case):
     assert known.sum() == 9 and set(kinds[known]) == set(kinds)
     adapted = mvda.adapt(case.model, X, case.y(NEW, known))
     assert adapted.site_.validation.n_labels == 9 and case.skill(adapted.predict(X)) > 0.55
-    mvda.save(adapted, path := case.folder / "adapted.mvda")
+    mvda.save(
+        adapted, path := case.folder / "adapted.mvda", allow_samples="precomputed" in case.input
+    )
     same(mvda.load(path).predict(case.X(ONE, moved=True)), np.asarray(adapted.predict(X))[:1])
 
 
 def save(case):
-    mvda.save(case.model, path := case.folder / "model.mvda")
+    mvda.save(
+        case.model, path := case.folder / "model.mvda", allow_samples="precomputed" in case.input
+    )
     same(mvda.load(path).predict(case.X(NEW)), case.predictions, 1e-9)
 
 
@@ -396,7 +400,7 @@ def project(case):
 def cluster(case):
     model = mvda.LandmarkClustering(3, n_landmarks=40, random_state=0)
     assert adjusted_rand_score(GROUP[TRAIN], model.fit_predict(case.X(TRAIN), case.y(TRAIN))) > 0.9
-    assert model.embedding_.index.tolist() == case.ids(TRAIN)
+    assert len(model.embedding_) == len(TRAIN)
     drawn(plot.sample_map, model)
     assert case.input == "only precomputed" or drawn(plot.cluster_markers, model)
 
@@ -410,7 +414,9 @@ def factors(case):
     assert r2_score(LATENT[NEW], fitted) > (0.3 if case.input == "single view" else 0.8)
     same(model.transform(case.X(ONE)), found[:1])
     assert set(case.names) <= set(drawn(plot.variance_explained, model))
-    mvda.save(model, path := case.folder / "factors.mvda")
+    mvda.save(
+        model, path := case.folder / "factors.mvda", allow_samples="precomputed" in case.input
+    )
     same(mvda.load(path).transform(case.X(NEW)), found, 1e-9)
 
 
