@@ -323,16 +323,12 @@ def adapt_with_labels(case):
     assert known.sum() == 9 and set(kinds[known]) == set(kinds)
     adapted = mvda.adapt(case.model, X, case.y(NEW, known))
     assert adapted.site_.validation.n_labels == 9 and case.skill(adapted.predict(X)) > 0.55
-    mvda.save(
-        adapted, path := case.folder / "adapted.mvda", allow_samples="precomputed" in case.input
-    )
+    mvda.save(adapted, path := case.folder / "adapted.mvda", allow_samples=case.is_precomputed)
     same(mvda.load(path).predict(case.X(ONE, moved=True)), np.asarray(adapted.predict(X))[:1])
 
 
 def save(case):
-    mvda.save(
-        case.model, path := case.folder / "model.mvda", allow_samples="precomputed" in case.input
-    )
+    mvda.save(case.model, path := case.folder / "model.mvda", allow_samples=case.is_precomputed)
     same(mvda.load(path).predict(case.X(NEW)), case.predictions, 1e-9)
 
 
@@ -414,9 +410,7 @@ def factors(case):
     assert r2_score(LATENT[NEW], fitted) > (0.3 if case.input == "single view" else 0.8)
     same(model.transform(case.X(ONE)), found[:1])
     assert set(case.names) <= set(drawn(plot.variance_explained, model))
-    mvda.save(
-        model, path := case.folder / "factors.mvda", allow_samples="precomputed" in case.input
-    )
+    mvda.save(model, path := case.folder / "factors.mvda", allow_samples=case.is_precomputed)
     same(mvda.load(path).transform(case.X(NEW)), found, 1e-9)
 
 
