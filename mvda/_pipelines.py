@@ -42,6 +42,22 @@ def last_step(estimator: Any) -> Any:
     return steps_of(estimator)[-1]
 
 
+def last_step_and_input(estimator: Any, X: Any) -> tuple[Any, Any]:
+    """The fitted estimator that gives the output, and X as the steps before it transform it.
+
+    It has methods that a pipeline or a search does not pass on, such as `predict_survival`.
+    """
+    *transformers, last = steps_of(estimator)
+    if with_steps(estimator, lambda step: None if step is last else step) is estimator:
+        raise ValueError(
+            f"This needs the {type(last).__name__} alone, or at the end of a Pipeline or a fitted "
+            f"search, not inside a {type(estimator).__name__}."
+        )
+    for step in transformers:
+        X = step.transform(X)
+    return last, X
+
+
 def with_steps(estimator: Any, change: Callable[[Any], Any]) -> Any:
     """A fitted pipeline or search with `change(step)` for each step; itself if none changes."""
     if hasattr(estimator, "best_estimator_"):

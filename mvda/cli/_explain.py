@@ -6,14 +6,16 @@ from typing import Any
 import pandas as pd
 
 import mvda
+from mvda._pipelines import last_step_and_input
 from mvda.cli._figures import check_figure, write_figure
 from mvda.cli._inputs import output_paths
 from mvda.cli._labels import read_training_data
 from mvda.cli._models import chosen_estimator, new_data, saved_model
 from mvda.cli._outputs import note, shows_progress, write_table
 from mvda.data import Views
+from mvda.learner import Learner
 from mvda.messages import listed
-from mvda.shift import learner_and_input
+from mvda.targets import TargetKind
 
 
 def explain(args: Namespace) -> None:
@@ -24,8 +26,13 @@ def explain(args: Namespace) -> None:
     X = _chosen_samples(new_data(args, model), args.sample)
     if figure and len(X) > 1:
         raise ValueError(f"--plot draws one sample. Name it, as in --sample {X.ids[0]}.")
-    learner, given = learner_and_input(model, X)
-    result = mvda.explain(learner, given, _target(learner, args.target), verbose=shows_progress())
+    learner, given = last_step_and_input(model, X)
+    if not isinstance(learner, Learner):
+        raise ValueError(
+            f"explain needs one of the landmark models, not a {type(learner).__name__}."
+        )
+    kind = learner.record_.target
+    result = mvda.explain(learner, given, _target(kind, args.target), verbose=shows_progress())
     note(f"The output that is explained: {result.output}.")
     if figure:
         write_figure(mvda.plot.explanation(result), figure)
@@ -33,7 +40,7 @@ def explain(args: Namespace) -> None:
         names = [f"{view}:{column}" for view, column in result.values.columns]
         parts = result.by_view if args.by_view else result.values.set_axis(names, axis=1)
         total = (result.values.sum(axis=1) + result.base).rename("output")
-        targets = [result.target] if hasattr(learner, "classes_") else []
+        targets = [result.target] if kind.class_labels() else []
         table = pd.concat([*targets, total, result.base, parts], axis=1)
         write_table(table.set_axis(X.ids), output)
 
@@ -73,9 +80,7 @@ def _chosen_samples(X: Views, names: list[str]) -> Views:
     return X[ids.isin(names)] if names else X
 
 
-def _target(learner: Any, text: str | None) -> Any:
-    """The class that is written so, or the name or position of an output."""
-    if hasattr(learner, "classes_"):
-        return next((label for label in learner.classes_.tolist() if str(label) == text), text)
-    is_name = text in getattr(learner, "target_names_", ())
-    return int(text) if text and text.isdecimal() and not is_name else text
+def _target(kind: TargetKind, text: str | None) -> Any:
+    """The class or the output whose name is written so, or else the position of an output."""
+    names = {str(name): name for name in (*kind.class_labels(), *kind.output_names)}
+    return text and names.get(text, int(text) if text.isdecimal() else text)

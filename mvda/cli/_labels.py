@@ -1,29 +1,21 @@
 """From arguments to labelled samples."""
 
-import re
 from argparse import Namespace
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-from sklearn.base import is_classifier, is_regressor
 
 from mvda._pipelines import last_step
 from mvda._types import Array
 from mvda.cli._inputs import view_files
 from mvda.cli._outputs import note
 from mvda.cli._sample_sheet import SampleSheet
-from mvda.cli._survival import events_and_times, is_survival
-from mvda.cli._wording import FOR_SURVIVAL
+from mvda.cli._survival import events_and_times
 from mvda.data import Views, warn_of_near_labels
 from mvda.io import ARCHIVES, warn_of_near_ids
-from mvda.messages import listed, warn
-
-#: Names of columns that usually hold a follow-up time.
-_FOLLOW_UP = re.compile(
-    r"surviv|follow|futime|(days|months|years|time).?to|(\b|_)(time|os|pfs|dfs|dss|rfs|pfi)(\b|_)",
-    re.IGNORECASE,
-)
+from mvda.messages import Option, listed, warn
+from mvda.targets import kind_of
 
 
 @dataclass
@@ -48,7 +40,7 @@ def read_labelled(args: Namespace, model: Any, *, partly: bool = False) -> Label
     """The samples that have a label. With `partly` all samples, and the labels of some."""
     _check_flags(args, model)
     sheet = SampleSheet(args, model)
-    y = events_and_times(sheet, args.event_value) if is_survival(model) else _targets(sheet, model)
+    y = events_and_times(sheet, args.event_value) if args.event_column else _targets(sheet, model)
     X = sheet.reading.views
     has_label = _matched(X, y.index, sheet.origin, partly)
     if has_label.all():
@@ -62,30 +54,14 @@ def read_labelled(args: Namespace, model: Any, *, partly: bool = False) -> Label
 def read_training_data(args: Namespace, model: Any) -> LabelledSheet:
     """As `read_labelled`, and checks that the labels suit this kind of model."""
     data = read_labelled(args, model, partly=getattr(model, "partly_labelled", False))
-    if is_classifier(model):
-        counts = data.y.value_counts()
-        if data.y.dtype.kind == "f" or len(counts) > max(20, len(data.y) / 2):
-            raise ValueError(
-                f"The labels do not look like classes: {len(counts)} values among {len(data.y)} "
-                f"samples, such as {listed(counts.index, 3)}. {FOR_SURVIVAL} To predict any "
-                "other number, pass --model landmark-regressor."
-            )
-        sizes = [f"{label} ({count})" for label, count in counts.items()]
-        note(f"{len(counts)} classes: {', '.join(sizes[:10])}{', ...' * (len(sizes) > 10)}")
-    elif is_regressor(model) and not is_survival(model):
-        if times := [name for name in pd.DataFrame(data.y) if _FOLLOW_UP.search(str(name))]:
-            warn(
-                "{time!r} sounds like a follow-up time, and a regression ignores censoring. "
-                "{for_survival}",
-                time=times[0],
-                for_survival=FOR_SURVIVAL,
-            )
+    if summary := kind_of(model).review(data.y):
+        note(summary)
     return data
 
 
 def _check_flags(args: Namespace, model: Any) -> None:
-    """Refuse flags that do not say where this model's kind of labels is."""
-    if is_survival(model):
+    """Refuse flags that do not name the columns that this model's targets consist of."""
+    if "event" in kind_of(model).sheet_columns:
         if args.label_column or not (args.time_column and args.event_column):
             raise ValueError(
                 "Survival needs both --time-column and --event-column, and no --label-column."
@@ -94,12 +70,6 @@ def _check_flags(args: Namespace, model: Any) -> None:
         raise ValueError(
             "--time-column, --event-column and --event-value are for the model landmark-survival, "
             f"not for a {type(last_step(model)).__name__}."
-        )
-    elif len(set(args.label_column)) > 1 and not is_regressor(model):
-        raise ValueError(
-            f"A {type(last_step(model)).__name__} takes one --label-column, not "
-            f"{listed(args.label_column)}. To predict several numbers, pass --model "
-            "landmark-regressor."
         )
     elif not names_labels(args):
         if any(path.suffix.lower() not in ARCHIVES for path in view_files(args).values()):
@@ -117,7 +87,7 @@ def _targets(sheet: SampleSheet, model: Any) -> pd.Series | pd.DataFrame:
 
 def _labels(sheet: SampleSheet, model: Any, role: str) -> pd.Series:
     """The known labels. They are text if a fitted model's classes are, whatever they look like."""
-    are_words = any(isinstance(label, str) for label in getattr(model, "classes_", ()))
+    are_words = any(isinstance(label, str) for label in kind_of(model).labels_of(model))
     labels = sheet.known(role, text=are_words or None)
     warn_of_near_labels(labels, sheet.origin)
     for name, table in sheet.reading.views.tables.items():
@@ -125,9 +95,9 @@ def _labels(sheet: SampleSheet, model: Any, role: str) -> pd.Series:
             if labels.name in table.columns:
                 warn(
                     "View {view!r} has a column named like the labels. If it gives them away, "
-                    "pass drop={column!r}.",
+                    "pass {option}.",
                     view=name,
-                    column=labels.name,
+                    option=Option("drop", labels.name),
                 )
     return labels
 
@@ -138,7 +108,7 @@ def _matched(X: Views, labelled: pd.Index, origin: str, partly: bool) -> Array:
     if not has_label.any():
         columns = [table.columns for table in X.tables.values() if table.columns is not None]
         turned = any(labelled.isin(names).any() for names in columns)
-        advice = "The views look transposed: pass samples='columns'." if turned else ""
+        advice = "The views look transposed: pass --samples columns." if turned else ""
         raise ValueError(
             f"No sample has a label. The samples are {listed(X.ids, 3)}; the labels in {origin} "
             f"are for {listed(labelled, 3)}. {advice or 'Check the spelling of the ids.'}"

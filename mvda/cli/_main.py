@@ -9,16 +9,16 @@ from io import StringIO
 from typing import Any
 
 from mvda.cli._parser import parse
-from mvda.cli._wording import for_the_shell
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `mvda` with these arguments, by default the process's. Returns the exit status."""
     args = parse(argv)
     console = sys.stderr
+    from mvda.cli._wording import for_the_shell  # loads NumPy, which --help does not need
 
     def report(kind: str, message: Any) -> None:
-        print(f"mvda: {kind}: {for_the_shell(str(message))}", file=console)
+        print(f"mvda: {kind}:", *for_the_shell(message, args).splitlines(), file=console)
 
     try:
         from mvda.cli._commands import COMMANDS  # slow, and --help does not need it
@@ -38,6 +38,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         report("error", f"{error.filename}: {error.strerror}" if error.filename else error)
         return 1
     except (ValueError, ImportError, MemoryError) as error:
-        report("error", str(error) or "Out of memory.")
+        report("error", error if str(error) else "Out of memory.")
         return 1
     return 0

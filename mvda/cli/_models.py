@@ -12,7 +12,7 @@ from mvda.cli._arguments import MODELS
 from mvda.cli._inputs import read_unlabelled
 from mvda.cli._outputs import note
 from mvda.data import Views
-from mvda.messages import listed
+from mvda.messages import Note, Option, listed
 
 
 def chosen_estimator(args: Namespace) -> Any:
@@ -103,8 +103,13 @@ def check_columns(X: Views, model: Any) -> None:
         columns = X.table(name).columns if name in X else None
         if schema.columns and columns is not None and set(schema.columns) < set(columns):
             extra = columns[~columns.isin(schema.columns)]
-            drops = " ".join(f"drop={column!r}" for column in extra[:5])
             raise ValueError(
-                f"The model was fitted without the column {listed(extra)} of view {name!r}. "
-                f"Leave {'it' if len(extra) == 1 else 'them'} out with {drops}."
+                Note(
+                    "The model was fitted without the column {extra} of view {view!r}. "
+                    "Leave {them} out with {options}.",
+                    extra=listed(extra),
+                    view=name,
+                    them="it" if len(extra) == 1 else "them",
+                    options=Note.joined(Option("drop", column) for column in extra[:5]),
+                )
             )

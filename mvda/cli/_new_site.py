@@ -12,9 +12,9 @@ from mvda.cli._inputs import output_paths, read_unlabelled
 from mvda.cli._labels import names_labels, read_labelled
 from mvda.cli._models import check_views, saved_model
 from mvda.cli._outputs import note, shows_progress, write_page, write_table
-from mvda.cli._survival import is_survival
-from mvda.cli._wording import with_commands
+from mvda.cli._wording import for_the_shell
 from mvda.data import Views
+from mvda.targets import kind_of
 
 
 def shift(args: Namespace) -> None:
@@ -24,7 +24,7 @@ def shift(args: Namespace) -> None:
     X = read_unlabelled(args, model).views
     check_views(X, model)
     report = mvda.shift_report(model, X, verbose=shows_progress())
-    print(with_commands(str(report)))
+    print(for_the_shell(str(report), args))
     if page:
         write_page(report.to_html, page)
     if folder:
@@ -38,8 +38,7 @@ def suggest(args: Namespace) -> None:
     ids = mvda.suggest_labels(model, X, args.number, y, verbose=shows_progress())
     if not X.has_ids:
         note("These are row numbers, from 0. adapt needs a label for each row: NA if unknown.")
-    blanks = ["time", "event"] if is_survival(model) else ["label"]
-    write_table(pd.DataFrame("", ids, blanks), output)
+    write_table(pd.DataFrame("", ids, list(kind_of(model).sheet_columns)), output)
 
 
 def adapt(args: Namespace) -> None:
@@ -47,7 +46,8 @@ def adapt(args: Namespace) -> None:
     (output,), model = output_paths(args, args.output), saved_model(args, "predict")
     adapted = mvda.adapt(model, *_batch(args, model), verbose=shows_progress())
     mvda.save(adapted, output)
-    print(*map(with_commands, last_step(adapted).adaptation_), sep="\n")
+    for line in last_step(adapted).adaptation_:
+        print(for_the_shell(line, args))
     note(f"Wrote {output}.")
 
 

@@ -1,22 +1,13 @@
 """From `--time-column`, `--event-column` and `--event-value` to events and times."""
 
-from typing import Any
-
 import pandas as pd
 
-import mvda
-from mvda._pipelines import last_step
 from mvda.cli._outputs import note
 from mvda.cli._sample_sheet import SampleSheet
 from mvda.messages import listed
 from mvda.targets.survival import NAMES_NO_EVENT
 
 _PLAIN_EVENTS = {"0": False, "1": True, "false": False, "true": True}
-
-
-def is_survival(model: Any) -> bool:
-    """Whether the model, or the last step of a pipeline, learns times to an event."""
-    return isinstance(last_step(model), mvda.LandmarkSurvival)
 
 
 def events_and_times(sheet: SampleSheet, event_values: list[str]) -> pd.DataFrame:

@@ -1,63 +1,70 @@
-"""The library's messages, with flags and commands in place of Python's names."""
+"""Notes in the words of the command line: flags for options, and commands for functions."""
 
-import re
+import shlex
+from argparse import Namespace
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
-from mvda.cli._arguments import FILE_OPTIONS
+from mvda.messages import Name, Note, Option
 
-FOR_SURVIVAL = "For times to an event, pass --time-column and --event-column."
-
-_OPTION = re.compile(
-    rf"\b({'|'.join([*FILE_OPTIONS, 'column', 'drop_empty'])})="
-    r"(\{'[^']*': '\w+'\}|'[^']*'|\([A-Z, ]+\)|\w+)"
-)
-#: Patterns for the other arguments, and what the shell calls them.
-_FLAGS = {
-    r"""\bcv=["']?(\w+)["']?""": r"--folds \1",
-    r"\bsites=": "--site-column",
-    r"\bneed a classifier": "need a classifier, such as --model landmark",
-    r"\bgroups=": "--group-column",
-    r"\bn_(repeats|permutations|candidates|jobs)\b=?": r"--\1",
-    r"^n=": "-n ",
-    r"^n(_clusters|_components)? must": "-n must",
-    r"^(confidence|times|target|scoring) must": r"--\1 must",
-    r"\btarget=(?=,)": "--target",
-    r"\btarget=": "--target ",
-    r"\bpartly_labelled=True": "--partly-labelled",
-    r"\b(n_landmarks|solver|reconstruction)='?(\w+)'?": r"--set \1=\2",
-    r"'auto', or a list of (.*) and instances of .*ColumnExpert": r"'auto', or some of \1",
-    r"a regressor, such as mvda\.LandmarkRegressor": (
-        "--model landmark-regressor (for times to an event, --time-column and --event-column)"
-    ),
+#: The arguments whose flags have other names.
+_RENAMED = {
+    "column": "label_column",
+    "cv": "folds",
+    "groups": "group_column",
+    "kinds": "kind",
+    "n": "number",
+    "n_candidates": "candidates",
+    "n_clusters": "number",
+    "n_components": "number",
+    "n_jobs": "jobs",
+    "n_permutations": "permutations",
+    "n_repeats": "repeats",
+    "random_state": "seed",
+    "sites": "site_column",
 }
-_COMMANDS = {
-    "mvda.adapt(model, X)": "'mvda adapt'",
-    "mvda.suggest_labels": "'mvda suggest'",
+_NAMES = {
+    "mvda.LandmarkClassifier": "--model landmark",
+    "mvda.LandmarkRegressor": "--model landmark-regressor",
+    "mvda.LandmarkSurvival": "--time-column and --event-column",
+    "mvda.adapt": "'mvda adapt'",
     "mvda.novelty": "'mvda predict --novelty'",
+    "mvda.suggest_labels": "'mvda suggest'",
 }
 
 
-def with_commands(text: str) -> str:
-    """The text with commands in place of functions."""
-    for function, command in _COMMANDS.items():
-        text = text.replace(function, command)
-    return text
+def for_the_shell(message: str | BaseException, args: Namespace) -> str:
+    """Return the message with the flags of the running command: `ids=False` becomes `--ids no`."""
+    return Note.of(message).worded(partial(_words, args))
 
 
-def for_the_shell(message: str) -> str:
-    """The message as one line, with options as flags: `ids=False` becomes `--ids no`."""
+def _words(args: Namespace, field: Option | Name) -> str:
+    name = _RENAMED.get(field.name, field.name)
+    flag = "--" + name.replace("_", "-")
+    if isinstance(field, Name):
+        return flag if name in args else _NAMES.get(field.name, field.name)
+    if name not in args:
+        if "set" not in args:
+            return str(field)
+        value = "VALUE" if field.value is ... else field.value
+        return "--set " + shlex.quote(f"{field.name}={value}")
+    is_switch = isinstance(getattr(args, name), bool)
+    if field.value is ... or is_switch:
+        return flag
+    text = _as_typed(name, field.value)
+    return flag + ("=" if text.startswith("-") else " ") + shlex.quote(text)
 
-    def flag(match: re.Match[str]) -> str:
-        name = "label-column" if match[1] == "column" else match[1].replace("_", "-")
-        if name == "drop-empty":
-            return "--drop-empty"
-        if name == "long":
-            return "--long " + re.sub(r"[() ]", "", match[2])
-        if name in ("drop", "text") and match[2].isdecimal():
-            return f"--{name} @{int(match[2]) + 1}"
-        value = re.sub(r"^\{'(.*)': '(\w+)'\}$", r"'\1=\2'", match[2])
-        value = {"True": "yes", "False": "no"}.get(value, value)
-        return f"--{name} " + re.sub(r"^'(\w[\w=.-]*)'$", r"\1", value)
 
-    for pattern, replacement in _FLAGS.items():
-        message = re.sub(pattern, replacement, message)
-    return " ".join(with_commands(_OPTION.sub(flag, message)).splitlines())
+def _as_typed(name: str, value: Any) -> str:
+    """An option's value as the flag of that name takes it."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, Mapping):
+        ((view, own),) = value.items()
+        return f"{view}={_as_typed(name, own)}"
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    if isinstance(value, int) and name in ("drop", "text", "label_column"):
+        return f"@{value + (value >= 0)}"
+    return str(value)

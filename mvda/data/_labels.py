@@ -11,7 +11,7 @@ from mvda._types import Array, PerSample
 from mvda.data._join import is_row_numbers
 from mvda.data._table import is_dask
 from mvda.data._views import Views, refuse_unlabelled
-from mvda.messages import listed, warn
+from mvda.messages import Name, Note, listed, warn
 
 
 def _carries_ids(views: Views, values: PerSample, what: str) -> bool:
@@ -131,8 +131,12 @@ def as_numbers(views: Views, values: Array, what: str) -> Array:
     try:
         numbers = values.astype(np.float64)
     except (TypeError, ValueError) as error:
-        advice = " Words are classes, and need a classifier." * (what == "target")
-        raise ValueError(f"The {what}s must be numbers: {error}.{advice}") from error
+        template = "The {what}s must be numbers: {error}."
+        template += " Words are classes, and need a classifier, such as {name}." * (
+            what == "target"
+        )
+        name = Name("mvda.LandmarkClassifier")
+        raise ValueError(Note(template, what=what, error=str(error), name=name)) from error
     return numbers if values.dtype.kind in "biuf" else per_sample(views, numbers, what)
 
 

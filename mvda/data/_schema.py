@@ -23,7 +23,7 @@ from mvda.data._table import (
     with_booleans,
 )
 from mvda.data._views import Views, is_stack
-from mvda.messages import listed
+from mvda.messages import Note, Option, listed
 
 
 @stored("ViewSchema")
@@ -207,9 +207,13 @@ def _refuse_transposed(name: str, views: Views, fitted: ViewSchema) -> None:
     if columns and fitted.columns and set(columns).isdisjoint(fitted.columns):
         if len(found := views.ids[views.ids.isin(fitted.columns)]):
             raise ValueError(
-                f"View {name!r} looks transposed: its rows {listed(found, 3)} were columns in "
-                f"training. Give it a row for each sample; for a file, pass "
-                f"samples={{{name!r}: 'columns'}}."
+                Note(
+                    "View {view!r} looks transposed: its rows {rows} were columns in "
+                    "training. Give it a row for each sample; for a file, pass {option}.",
+                    view=name,
+                    rows=listed(found, 3),
+                    option=Option("samples", {name: "columns"}),
+                )
             )
 
 

@@ -24,6 +24,7 @@ from mvda.learner._output import Output
 from mvda.learner._record import record_of
 from mvda.learner._training import Settings, Training, TrainingTargets
 from mvda.learner.experts import contests
+from mvda.messages import Name, Note
 from mvda.statistics import Correction, WildCells, tame
 from mvda.targets import TargetKind, groups_like_sites
 
@@ -89,8 +90,9 @@ class Learner(ViewsEstimator, ABC):
         try:
             return super().match_views(X)
         except OtherColumns as error:
-            advice = "For another panel of columns, mvda.adapt(model, X) returns a model."
-            raise ValueError(f"{error} {advice}") from None
+            template = "{cause} For another panel of columns, {adapt} returns a model."
+            note = Note(template, cause=Note.of(error), adapt=Name("mvda.adapt"))
+            raise ValueError(note) from None
 
     @abstractmethod
     def explained_output(self, target: Any = None) -> Output:

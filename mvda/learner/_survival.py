@@ -14,7 +14,7 @@ from mvda.data import id_order, patterns, sample_rows, sample_weights, warn_of_l
 from mvda.kernels import own_threads
 from mvda.learner._learner import Learner, site_codes
 from mvda.learner._output import Output, linear_output
-from mvda.messages import warn
+from mvda.messages import Name, Note, warn
 from mvda.targets.survival import (
     Steps,
     Survival,
@@ -96,8 +96,12 @@ class LandmarkSurvival(Learner):
         y = target.targets(event, time, weights, site_codes(views, sites))
         if not target.encode(y).any():
             raise ValueError(
-                "Within its site, no sample outlasts another's event. If sites names subjects, "
-                "pass it as groups."
+                Note(
+                    "Within its site, no sample outlasts another's event. If {sites} names "
+                    "subjects, pass it as {groups}.",
+                    sites=Name("sites"),
+                    groups=Name("groups"),
+                )
             )
         weights = _with_fewer_censored(event, weights, id_order(views), self.random_state)
         self._fit_committee(views, target, y, weights, groups, sites)
@@ -119,7 +123,8 @@ class LandmarkSurvival(Learner):
         check_is_fitted(self)
         times = np.atleast_1d(times)
         if times.ndim != 1 or times.dtype.kind not in "iuf" or not (times >= 0).all():
-            raise ValueError("times must be a list of non-negative numbers, in the units of y.")
+            template = "{name} must be a list of non-negative numbers, in the units of training."
+            raise ValueError(Note(template, name=Name("times")))
         if (times > self.target_.longest).any():
             warn(
                 "No training sample was followed beyond {longest:g}, so survival at {times:g} is "
@@ -153,7 +158,9 @@ class LandmarkSurvival(Learner):
     def explained_output(self, target: Any = None) -> Output:
         """What `mvda.explain` divides: the risk."""
         if target not in (None, 0):
-            raise ValueError("A survival model has one output, the risk. Omit target.")
+            raise ValueError(
+                Note("A survival model has one output, the risk. Omit {name}.", name=Name("target"))
+            )
         return linear_output("risk", 0, np.zeros(1), np.ones(1))
 
     def __sklearn_tags__(self) -> Tags:

@@ -8,7 +8,9 @@ zero says nothing, and that of several experts is fused by a weighted sum.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
+
+import pandas as pd
 
 from mvda._types import Array, PerSample
 from mvda.data import Views
@@ -46,6 +48,28 @@ class TargetKind(ABC):
     def known_to(self, model: Any, y: Array) -> tuple[Self, Array]:
         """The kind and y for scoring a model that was fitted on other samples."""
         return self, y
+
+    # Sheets of targets, and tables of predictions
+
+    #: What a sample's target consists of in a sheet.
+    sheet_columns: ClassVar[tuple[str, ...]] = ("label",)
+    #: The options of `table`, each with the method that a model needs for it.
+    table_options: ClassVar[Mapping[str, str]]
+
+    @staticmethod
+    def labels_of(model: Any) -> list[Any]:
+        """The labels that a model knows, if it is fitted and its targets are labels."""
+        return []
+
+    @staticmethod
+    def review(y: pd.Series | pd.DataFrame) -> str:
+        """Refuse or warn of a sheet's columns that look like another kind. Return a summary."""
+        return ""
+
+    @staticmethod
+    @abstractmethod
+    def table(model: Any, views: Views, **options: Any) -> dict[str, Any]:
+        """What a fitted model says of each sample, as the columns of a table."""
 
     # Learning
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from itertools import compress
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from scipy.special import logit
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
 
+from mvda._pipelines import last_step_and_input
 from mvda._stored import stored
 from mvda._types import Array, PerSample
 from mvda.data import Views
@@ -25,7 +27,7 @@ from mvda.targets.classes._baselines import class_baselines
 from mvda.targets.classes._calibration import calibrate_classes, log_softmax
 from mvda.targets.classes._exhibits import class_exhibits
 from mvda.targets.classes._metrics import CLASS_METRICS, recall
-from mvda.targets.classes._reading import class_codes, joined_classes
+from mvda.targets.classes._reading import class_codes, joined_classes, review_classes
 
 
 @stored("Classes")
@@ -52,6 +54,27 @@ class Classes(TargetKind):
         """With the classes that only the model knows."""
         labels = joined_classes(self.labels, model.classes_, self.labels[y])
         return replace(self, labels=labels), np.searchsorted(labels, self.labels)[y]
+
+    table_options: ClassVar[Mapping[str, str]] = {"confidence": "predict_set"}
+    review = staticmethod(review_classes)
+
+    @staticmethod
+    def labels_of(model: Any) -> list[Any]:
+        return list(getattr(model, "classes_", ()))
+
+    @staticmethod
+    def table(model: Any, views: Views, **options: Any) -> dict[str, Any]:
+        """The class and the probabilities; with `confidence`, the classes not ruled out."""
+        columns = {"prediction": model.predict(views)}
+        if hasattr(model, "predict_proba"):
+            names = [f"probability_{label}" for label in model.classes_]
+            columns |= zip(names, model.predict_proba(views).T, strict=True)
+        if (confidence := options.get("confidence")) is not None:
+            last, given = last_step_and_input(model, views)
+            sets, labels = last.predict_set(given, confidence), last.classes_.astype(str)
+            columns["set"] = ["|".join(compress(labels, row)) for row in sets]
+            columns["set_size"] = sets.sum(axis=1)
+        return columns
 
     @property
     def n_outputs(self) -> int:

@@ -10,17 +10,42 @@ from sklearn.utils.multiclass import check_classification_targets, unique_labels
 
 from mvda._types import Array, PerSample
 from mvda.data import Views, is_dask, per_sample, respellings, warn_of_near_labels
-from mvda.messages import Note, listed, warn
+from mvda.messages import Name, Note, listed, warn
 from mvda.targets.survival import refuse_survival
 
 #: Each class costs a column of scores for every sample. This many scores take 8 GiB.
 _MAX_SCORES = 2**30
 #: What is left of an unknown label once it has been turned into text.
 _BLANKS = ("", "nan", "<NA>")
-_USE_A_REGRESSOR = (
-    "If they are measurements, use a regressor, such as mvda.LandmarkRegressor. "
-    "If they are ids, pass the column that holds the labels."
+_FOR_MEASUREMENTS = Note(
+    "For measurements, use {regressor}; for times to an event, {survival}.",
+    regressor=Name("mvda.LandmarkRegressor"),
+    survival=Name("mvda.LandmarkSurvival"),
 )
+_USE_A_REGRESSOR = Note.joined(
+    [_FOR_MEASUREMENTS, "If they are ids, pass the column that holds the labels."]
+)
+
+
+def review_classes(y: pd.Series | pd.DataFrame) -> str:
+    """Refuse a sheet's labels unless they are one column of classes. Return the classes' sizes."""
+    if isinstance(y, pd.DataFrame):
+        template = "A classifier takes one column of labels, not {columns}. {advice}"
+        raise ValueError(Note(template, columns=listed(y.columns), advice=_FOR_MEASUREMENTS))
+    counts = y.value_counts()
+    if y.dtype.kind == "f" or len(counts) > max(20, len(y) / 2):
+        raise ValueError(
+            Note(
+                "The labels do not look like classes: {count} values among {samples} samples, "
+                "such as {examples}. {advice}",
+                count=len(counts),
+                samples=len(y),
+                examples=listed(counts.index, 3),
+                advice=_FOR_MEASUREMENTS,
+            )
+        )
+    sizes = [f"{label} ({count})" for label, count in counts.items()]
+    return f"{len(counts)} classes: {', '.join(sizes[:10])}{', ...' * (len(sizes) > 10)}"
 
 
 def class_codes(views: Views, y: PerSample) -> tuple[Array, Array]:
@@ -50,9 +75,12 @@ def class_codes(views: Views, y: PerSample) -> tuple[Array, Array]:
 def _check_classes(classes: Array) -> None:
     if classes.dtype.kind == "f" and len(fractions := classes[classes % 1 != 0]):
         raise ValueError(
-            f"Unknown label type: continuous, such as {listed(fractions[:3])}. If the labels are "
-            "measurements, use a regressor, such as mvda.LandmarkRegressor; if they name classes, "
-            "pass them as text."
+            Note(
+                "Unknown label type: continuous, such as {examples}. {advice} If the labels name "
+                "classes, pass them as text.",
+                examples=listed(fractions[:3]),
+                advice=_FOR_MEASUREMENTS,
+            )
         )
     check_classification_targets(np.repeat(classes, 3))  # repeated, or it suspects a regression
     if classes.dtype.kind in "OU":
@@ -83,16 +111,23 @@ def warn_of_misspelt_classes(y: Array, classes: Array) -> None:
 def check_class_sizes(counts: Array) -> None:
     """Refuse classes so many and so small that they are measurements or ids; warn if in doubt."""
     n_samples, n_classes = int(counts.sum()), len(counts)
-    found = f"The labels have {n_classes} classes among {n_samples} samples"
+    lone = int((counts == 1).sum())
+    note = Note(
+        "The labels have {classes} classes among {samples} samples, and {lone} of them occur "
+        "once. {advice}",
+        classes=n_classes,
+        samples=n_samples,
+        lone=lone,
+        advice=_USE_A_REGRESSOR,
+    )
     if n_classes * n_samples > _MAX_SCORES and n_classes > 1000:
-        raise ValueError(f"{found}, past the limit of {_MAX_SCORES} scores. {_USE_A_REGRESSOR}")
-    if n_samples > 20 and n_classes > n_samples / 2:
-        message = f"{found}, and {(counts == 1).sum()} of them occur once. {_USE_A_REGRESSOR}"
-        if n_classes > 100:
-            raise ValueError(message)
-        warn(Note.of(message))
-    elif n_classes >= 20 and (counts == 1).sum() >= n_classes / 10 and n_classes**2 > 2 * n_samples:
-        warn("{found}. {advice}", found=found, advice=_USE_A_REGRESSOR)
+        limit = f"So many are past the limit of {_MAX_SCORES} scores."
+        raise ValueError(Note.joined([note, limit]))
+    mostly_lone = n_samples > 20 and n_classes > n_samples / 2
+    if mostly_lone and n_classes > 100:
+        raise ValueError(note)
+    if mostly_lone or (n_classes >= 20 and lone >= n_classes / 10 and n_classes**2 > 2 * n_samples):
+        warn(note)
 
 
 def class_weights(class_weight: Any, classes: Array, totals: Array) -> Array:

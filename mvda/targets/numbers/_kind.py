@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import is_regressor
 from sklearn.dummy import DummyRegressor
 
+from mvda._pipelines import last_step, last_step_and_input
 from mvda._stored import stored
 from mvda._types import Array, PerSample
 from mvda.data import Views
@@ -24,6 +25,7 @@ from mvda.targets.numbers._baselines import number_baselines
 from mvda.targets.numbers._exhibits import number_exhibits
 from mvda.targets.numbers._metrics import NUMBER_METRICS
 from mvda.targets.numbers._reading import numeric_targets
+from mvda.targets.survival import warn_of_follow_up
 
 
 @stored("Numbers")
@@ -62,6 +64,30 @@ class Numbers(TargetKind):
 
     def as_given(self, y: Array) -> Array:
         return y.reshape(len(y), *self.mean.shape)
+
+    table_options: ClassVar[Mapping[str, str]] = {"confidence": "predict_interval"}
+
+    @staticmethod
+    def review(y: pd.Series | pd.DataFrame) -> str:
+        warn_of_follow_up(pd.DataFrame(y).columns)
+        return ""
+
+    @staticmethod
+    def table(model: Any, views: Views, **options: Any) -> dict[str, Any]:
+        """The numbers; with `confidence`, their intervals. Several are told apart by name."""
+        parts = {"prediction": np.asarray(model.predict(views))}
+        if (confidence := options.get("confidence")) is not None:
+            last, given = last_step_and_input(model, views)
+            parts["low"], parts["high"] = np.moveaxis(
+                last.predict_interval(given, confidence), -1, 0
+            )
+        count = parts["prediction"][0].size
+        names = getattr(last_step(model), "target_names_", range(count))
+        return {
+            f"{part}_{name}" if count > 1 else part: column
+            for part, values in parts.items()
+            for name, column in zip(names, values.reshape(-1, count).T, strict=True)
+        }
 
     @property
     def n_outputs(self) -> int:

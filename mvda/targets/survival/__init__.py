@@ -14,6 +14,7 @@ from mvda.targets.survival._reading import (
     events_and_times,
     in_two_columns,
     refuse_survival,
+    warn_of_follow_up,
 )
 from mvda.targets.survival._risk_sets import LifeTable, PartialLikelihood, Steps
 from mvda.targets.survival._scores import harrell_concordance
@@ -35,4 +36,5 @@ __all__ = [
     "risk_groups",
     "survival_curves",
     "survival_line",
+    "warn_of_follow_up",
 ]

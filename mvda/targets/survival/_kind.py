@@ -10,12 +10,12 @@ its held-out targets, through an intercept that is not their weighted mean.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from mvda._pipelines import last_step, steps_of
+from mvda._pipelines import last_step, last_step_and_input, steps_of
 from mvda._stored import stored
 from mvda._types import Array, PerSample
 from mvda.data import Views
@@ -74,6 +74,21 @@ class Survival(TargetKind):
 
     def as_given(self, y: Array) -> Array:
         return event_records(y[:, 0] > 0, y[:, 1])
+
+    sheet_columns: ClassVar[tuple[str, ...]] = ("time", "event")
+    table_options: ClassVar[Mapping[str, str]] = {"times": "predict_survival"}
+
+    @staticmethod
+    def table(model: Any, views: Views, **options: Any) -> dict[str, Any]:
+        """The risk and the median time; with `times`, the probability of no event up to each."""
+        last, given = last_step_and_input(model, views)
+        columns = {"risk": last.predict(given)}
+        if hasattr(last, "predict_median"):
+            columns["median_time"] = last.predict_median(given)
+        if times := options.get("times"):
+            names = [f"survival_{time:.15g}" for time in times]
+            columns |= zip(names, last.predict_survival(given, times).T, strict=True)
+        return columns
 
     @classmethod
     def of(cls, event: Array, time: Array, weights: Array) -> Self:

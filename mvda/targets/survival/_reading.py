@@ -1,6 +1,7 @@
 """Survival targets: whether each sample's event was seen, and how long the sample was followed."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,17 @@ import pandas as pd
 
 from mvda._types import Array, PerSample
 from mvda.data import Views, is_dask, per_sample, refuse_unlabelled
-from mvda.messages import listed, warn
+from mvda.messages import Name, listed, warn
 
 #: With fewer events than the first nothing is fitted, and the second gets a warning.
 _LEAST_EVENTS, _FEW_EVENTS = 3, 10
 #: A column with such a name may well be True where there was no event.
 NAMES_NO_EVENT = re.compile("cens|alive|living|surviv|free", re.IGNORECASE)
+#: Names of columns that usually hold a follow-up time.
+_FOLLOW_UP = re.compile(
+    r"surviv|follow|futime|(days|months|years|time).?to|(\b|_)(time|os|pfs|dfs|dss|rfs|pfi)(\b|_)",
+    re.IGNORECASE,
+)
 _FORMS = (
     "Pass a DataFrame with the columns 'event' and 'time', an array with these two columns in that "
     "order, or scikit-survival's structured array."
@@ -46,15 +52,20 @@ def in_two_columns(y: PerSample) -> pd.DataFrame | Array:
 def check_event_count(event: Array, time: Array) -> None:
     """Refuse training targets that hardly order any samples; warn if they order few."""
     count = np.count_nonzero(event)
-    found = f"{count} of the {len(event)} samples have an event"
     if count < _LEAST_EVENTS:
         raise ValueError(
-            f"Only {found}; at least {_LEAST_EVENTS} are needed. True or 1 must mark the event."
+            f"Only {count} of the {len(event)} samples have an event; at least {_LEAST_EVENTS} are "
+            "needed. True or 1 must mark the event."
         )
     if event[time >= time[event].min()].all() and np.ptp(time[event]) == 0:
         raise ValueError("All events are at one time, and no sample is known to outlast it.")
     if count < _FEW_EVENTS:
-        warn("Only {found}, so the risks and curves say little.", found=found)
+        warn(
+            "Only {count} of the {total} samples have an event, so the risks and curves say "
+            "little.",
+            count=count,
+            total=len(event),
+        )
 
 
 def _two_columns(y: Any) -> tuple[Any, Any]:
@@ -121,4 +132,15 @@ def refuse_survival(y: PerSample) -> None:
         raise ValueError(
             "y holds events and their times. Use mvda.LandmarkSurvival, which allows for the "
             "samples whose event has not happened yet."
+        )
+
+
+def warn_of_follow_up(names: Iterable[Any]) -> None:
+    """Warn if a target of a regression is named like a follow-up time."""
+    if times := [name for name in names if _FOLLOW_UP.search(str(name))]:
+        warn(
+            "{column!r} sounds like a follow-up time, and a regression ignores censoring. For "
+            "times to an event, use {survival}.",
+            column=times[0],
+            survival=Name("mvda.LandmarkSurvival"),
         )
