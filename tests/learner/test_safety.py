@@ -183,7 +183,7 @@ def test_an_unknown_site_is_called_a_site():
 def test_other_columns_are_refused_with_advice_that_works():
     sheet, y = patients()
     model, panel = LandmarkRegressor(**QUICK).fit(sheet, y), sheet.drop(columns="d")
-    with pytest.raises(ValueError, match=r"Missing: 'd'.*mvda.adapt\(model, X\)"):
+    with pytest.raises(ValueError, match=r"Missing: 'd'.*mvda.adapt returns"):
         model.predict(panel)
     assert adapt(model, panel).score(panel, y) > 0.6
 
