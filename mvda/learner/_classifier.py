@@ -13,12 +13,12 @@ from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.base import ViewsClassifier
 from mvda.data import LacksLabels, Views, known_labels, per_sample
 from mvda.kernels import own_threads
-from mvda.learner._conformal import Quantiles
+from mvda.learner._conformal import ConformalRegions
 from mvda.learner._learner import Learner
 from mvda.learner._output import Output
 from mvda.learner._training import look_up
 from mvda.messages import listed
-from mvda.targets.classes import Classes, class_weights
+from mvda.targets.classes import Classes, class_sets, class_weights, log_odds
 
 
 @stored("LandmarkClassifier")
@@ -172,12 +172,13 @@ class LandmarkClassifier(ViewsClassifier, Learner):
     def predict_set(self, X: ViewsLike, confidence: float = 0.9) -> Array:
         """For each sample, the classes that cannot be ruled out: booleans by (sample, class).
 
-        Among samples with the same views, about `confidence` of the sets hold the true class, so
-        a sample with fewer views gets a larger set. A set always holds the predicted class.
+        Among the samples of any one class that have the same views, about `confidence` of the sets
+        hold that class. So a set may hold a rare class and not the most probable one. No set is
+        empty, and a class with very few training samples is in all of them.
         """
         check_is_fitted(self)
-        quantiles = Quantiles(self, confidence, self._surprise, self.class_mix_)
-        return self._map_evidence(X, partial(self._sets, quantiles))
+        make_rule = partial(class_sets, self.class_mix_ * self.class_weight_)
+        return self._map_evidence(X, ConformalRegions(self, confidence, make_rule))
 
     def explained_output(self, target: Any = None) -> Output:
         """What `mvda.explain` divides: the log-odds of the class `target`."""
@@ -192,10 +193,7 @@ class LandmarkClassifier(ViewsClassifier, Learner):
 
     def _log_odds(self, evidence: Array, codes: Array) -> tuple[Array, Array]:
         """Of each row's class against all others, and their gradient by the evidence."""
-        logs, own = self._log_proba(evidence), self.target_.encode(codes) > 0
-        others = np.where(own, -np.inf, logs)
-        total = np.logaddexp.reduce(others, axis=1)
-        return logs[own] - total, own - np.exp(others - total[:, None])
+        return log_odds(self._log_proba(evidence), self.target_.encode(codes) > 0)
 
     def _log_proba(self, evidence: Array, observed: Array | None = None) -> Array:
         return self.target_.predict(evidence, self.class_mix_ * self.class_weight_)
@@ -205,14 +203,6 @@ class LandmarkClassifier(ViewsClassifier, Learner):
 
     def _classes(self, evidence: Array, observed: Array) -> Array:
         return self.classes_[self._log_proba(evidence).argmax(axis=1)]
-
-    def _surprise(self, evidence: Array, codes: Array) -> Array:
-        """-log p of each kept row's class."""
-        return -np.take_along_axis(self._log_proba(evidence), codes[:, None], axis=1)
-
-    def _sets(self, quantiles: Quantiles, evidence: Array, observed: Array) -> Array:
-        logs = self._log_proba(evidence)
-        return logs >= np.minimum(-quantiles.for_rows(observed), logs.max(axis=1, keepdims=True))
 
 
 def _at(views: Views, rows: Array, values: PerSample, what: str) -> Any:

@@ -1,7 +1,7 @@
-"""Prediction sets and intervals from the held-out evidence of the kept training rows.
+"""Prediction sets and intervals from the held-out evidence of the recorded training rows.
 
 That evidence can be fused for any set of views, also for rows that had more. So each set of views
-gets its own conformal quantile (Vovk, Gammerman and Shafer 2005), from all rows that have it.
+gets its own rule, from all rows that have it. The kind of target makes the rule.
 """
 
 from collections.abc import Callable
@@ -14,23 +14,27 @@ from mvda._types import Array
 from mvda.data import patterns
 from mvda.learner._learner import Learner
 from mvda.messages import warn
+from mvda.targets import Examples, Regions, TargetRows
 
 #: A quantile should rest on about this many rows beyond it. If too few have all the views of a
-#: set, those that lack the fewest join them; knowing less, they can only widen the answer.
+#: set, those that lack the fewest join them; knowing less, they widen the answer.
 _ROWS_BEYOND = 3
+#: Held-out rows also chose the settings, so they flatter the model. On eleven studies of 40 to 700
+#: samples, their evidence followed the targets more closely than new samples' by this many
+#: standard errors,
+_LUCK = 1.5
+#: and its scatter about them was smaller by this many parts in n; twice that if views are fused.
+_FITTED_PARTS = 6
 
 
 @dataclass
-class Quantiles:
-    """For each set of views, the error that a new sample stays within at the `confidence`."""
+class ConformalRegions:
+    """Gives each sample the set or interval that holds at the `confidence` for its views."""
 
     model: Learner
     confidence: float
-    #: From fused evidence and y to how wrong each row is, with a column for each quantile.
-    errors: Callable[[Array, Array], Array]
-    #: How much of the new samples each of the target kind's strata makes up, if that is known.
-    mix: Array | None = None
-    _known: dict[bytes, Array] = field(default_factory=dict)
+    make_rule: Callable[[Examples, float], Regions]
+    _rules: dict[bytes, Regions] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_share("confidence", self.confidence)
@@ -40,30 +44,35 @@ class Quantiles:
                 "The stated confidence may not hold at the new site."
             )
 
-    def for_rows(self, observed: Array) -> Array:
-        """The quantiles of each row, given which views it has."""
-        quantiles = np.empty((len(observed), len(self._of(np.ones(observed.shape[1], bool)))))
+    def __call__(self, evidence: Array, observed: Array) -> Array:
+        shaped = self._rule(np.ones(observed.shape[1], bool))(evidence[:0])
+        regions = np.empty((len(evidence), *shaped.shape[1:]), shaped.dtype)
         for pattern, rows in patterns(observed):
-            quantiles[rows] = self._of(pattern)
-        return quantiles
+            regions[rows] = self._rule(pattern)(evidence[rows])
+        return regions
 
-    def _of(self, pattern: Array) -> Array:
-        if (key := pattern.tobytes()) not in self._known:
-            enough = int(_ROWS_BEYOND / (1 - self.confidence))
-            rows = self.model.record_.held_out.with_views(pattern, enough + 1)
-            y, weights = rows.y, rows.weights
-            if self.mix is not None:  # the rows that have a view may be a mix of their own
-                strata = self.model.target_.strata(y)
-                weights = weights * self.mix[strata] / np.bincount(strata, weights)[strata]
-            errors = self.errors(rows.fused(), y)
-            self._known[key] = np.array(
-                [upper_quantile(e, weights, self.confidence) for e in errors.T]
-            )
-        return self._known[key]
+    def _rule(self, pattern: Array) -> Regions:
+        if (key := pattern.tobytes()) not in self._rules:
+            self._rules[key] = self.make_rule(self._examples(pattern), self.confidence)
+        return self._rules[key]
+
+    def _examples(self, pattern: Array) -> Examples:
+        """Return labelled rows that behave as new samples with these views will."""
+        enough = int(_ROWS_BEYOND / (1 - self.confidence)) + 1
+        held = self.model.record_.held_out.with_views(pattern, enough)
+        rows = TargetRows(self.model.target_, held.y, held.weights, held.groups, held.sites)
+        evidence = without_optimism(held.fused(), rows, is_fused=pattern.sum() > 1)
+        # A subject's rows share a target but only part of their errors, so they are worth
+        # something between one sample and all.
+        return Examples(evidence, rows.y, rows.votes * np.sqrt(rows.n_independent / len(rows)))
 
 
-def upper_quantile(errors: Array, weights: Array, confidence: float) -> float:
-    """The quantile among these errors and a new one, which counts as infinite."""
-    order = np.argsort(errors)
-    below = np.cumsum(weights[order]) / (weights.sum() + weights @ weights / weights.sum())
-    return float(np.append(errors[order], np.inf)[below.searchsorted(confidence - 1e-12)])
+def without_optimism(evidence: Array, rows: TargetRows, is_fused: bool) -> Array:
+    """Return held-out evidence with its signal weakened and its noise raised to new samples'."""
+    weights, count = rows.votes / rows.votes.sum(), rows.n_independent
+    mean, Y = weights @ evidence, rows.Y - weights @ rows.Y
+    signal = Y * (weights @ (Y * evidence)) / np.maximum(weights @ Y**2, 1e-300)
+    noise = evidence - mean - signal
+    signal_size, noise_size = (np.sqrt(np.sum(weights @ x**2)) for x in (signal, noise))
+    luck = min(1, _LUCK * noise_size / np.sqrt(count) / max(signal_size, 1e-150))
+    return mean + (1 - luck) * signal + (1 + _FITTED_PARTS * (1 + is_fused) / count) * noise

@@ -11,13 +11,13 @@ from mvda._types import Array, PerSample, ViewsLike
 from mvda.base import ViewsRegressor
 from mvda.data import Views, id_order, sample_rows, sum_blocks
 from mvda.kernels import own_threads
-from mvda.learner._conformal import Quantiles
+from mvda.learner._conformal import ConformalRegions
 from mvda.learner._learner import Learner, site_codes
 from mvda.learner._output import Output, linear_output
 from mvda.learner._site_levels import site_levels
 from mvda.messages import listed, warn
 from mvda.statistics import Fences, Moments
-from mvda.targets.numbers import Numbers
+from mvda.targets.numbers import Numbers, number_intervals
 
 _FENCE_ROWS = 4000
 
@@ -90,13 +90,13 @@ class LandmarkRegressor(ViewsRegressor, Learner):
     def predict_interval(self, X: ViewsLike, confidence: float = 0.9) -> Array:
         """The low and high end for each target: (samples, 2), or (samples, outputs, 2).
 
-        Among samples with the same views, about `confidence` of the intervals hold the target, so
-        a sample with fewer views gets a wider one. They are infinite if training had too few
-        samples for that confidence: fewer than 9 for 0.9, or 99 for 0.99.
+        Among samples with the same views and a like prediction, about `confidence` of the intervals
+        hold the target. A target that was never negative gets no negative bound. They are infinite
+        if training had too few samples for that confidence: fewer than 9 for 0.9, or 99 for 0.99.
         """
         check_is_fitted(self)
-        quantiles = Quantiles(self, confidence, self._errors)
-        return self._map_evidence(X, partial(self._intervals, quantiles))
+        make_rule = partial(number_intervals, self.target_)
+        return self._map_evidence(X, ConformalRegions(self, confidence, make_rule))
 
     def explained_output(self, target: Any = None) -> Output:
         """What `mvda.explain` divides: the prediction of the output of this name or position."""
@@ -115,14 +115,6 @@ class LandmarkRegressor(ViewsRegressor, Learner):
 
     def _targets(self, evidence: Array, observed: Array) -> Array:
         return self.target_.predict(evidence)
-
-    def _errors(self, evidence: Array, y: Array) -> Array:
-        return np.abs(self.target_.predict(evidence).reshape(y.shape) - y)
-
-    def _intervals(self, quantiles: Quantiles, evidence: Array, observed: Array) -> Array:
-        targets = self.target_.predict(evidence)
-        reach = quantiles.for_rows(observed).reshape(targets.shape)
-        return np.stack([targets - reach, targets + reach], axis=-1)
 
 
 def _target_moments(views: Views, y: Array, weights: Array | None) -> Moments:

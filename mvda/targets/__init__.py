@@ -2,6 +2,7 @@
 
 from mvda.targets._calibration import Calibrated, Calibration, LinearCalibration, credibility
 from mvda.targets._choice import kind_of
+from mvda.targets._conformal import Examples, Regions
 from mvda.targets._kind import TargetKind
 from mvda.targets._rows import TargetRows
 from mvda.targets._strata import groups_like_sites, warn_if_confounded
@@ -9,7 +10,9 @@ from mvda.targets._strata import groups_like_sites, warn_if_confounded
 __all__ = [
     "Calibrated",
     "Calibration",
+    "Examples",
     "LinearCalibration",
+    "Regions",
     "TargetKind",
     "TargetRows",
     "credibility",

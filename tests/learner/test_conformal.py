@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import mvda
-from mvda.learner._conformal import upper_quantile
 
 X, y, latent = mvda.datasets.make_views(
     3600, class_sep=1, noise=1.5, return_latent=True, random_state=0
@@ -11,19 +10,49 @@ TRAIN, NEW = X[:600].hide(0.3, random_state=0), X[600:]
 QUICK = {"experts": ["linear"], "random_state": 0}
 
 
-@pytest.mark.parametrize(("count", "rank"), [(9, 9), (19, 18), (100, 91), (8, np.inf)])
-def test_the_quantile_is_the_textbook_order_statistic(count, rank):
-    assert upper_quantile(np.arange(count, 0, -1.0), np.full(count, 0.3), 0.9) == rank
-
-
 def test_sets_cover_for_each_set_of_views_and_grow_with_fewer():
     model, sizes = mvda.LandmarkClassifier(**QUICK).fit(TRAIN, y[:600]), []
     for views in (NEW, NEW.select("view1")):
         sets = model.predict_set(views, confidence=0.95)
         assert sets[np.arange(3000), y[600:]].mean() == pytest.approx(0.95, abs=0.025)
-        assert sets[np.arange(3000), model.predict(views)].all()
+        assert sets.any(axis=1).all()
         sizes.append(sets.sum(axis=1).mean())
     assert sizes[0] < sizes[1]
+
+
+def marker(rng, labels, width=4):
+    return rng.normal(size=(len(labels), width)) + 1.2 * np.outer(labels, np.arange(width) == 0)
+
+
+def coverage_by_class(sets, labels):
+    return [sets[labels == code, code].mean() for code in range(sets.shape[1])]
+
+
+def test_sets_cover_a_rare_class_as_well_as_the_common_one():
+    rng = np.random.default_rng(0)
+    old, new = 1 * (np.arange(2000) < 100), np.arange(4000) % 2
+    sets = mvda.LandmarkClassifier(**QUICK).fit(marker(rng, old), old).predict_set(marker(rng, new))
+    assert coverage_by_class(sets, new) == pytest.approx([0.9, 0.9], abs=0.05)
+
+
+def test_sets_cover_in_small_cohorts_that_were_also_tuned_on():
+    rng, labels, covered = np.random.default_rng(0), np.arange(540) % 2, []
+    for _ in range(15):
+        views = mvda.Views([marker(rng, labels, 10) for _ in range(3)])
+        model = mvda.LandmarkClassifier(**QUICK).fit(views[:40], labels[:40])
+        covered += coverage_by_class(model.predict_set(views[40:]), labels[40:])
+    assert 0.9 < np.mean(covered) < 0.965  # the correction is sized for the default search
+
+
+def test_intervals_follow_a_skewed_target_and_stay_positive():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(6000, 2))
+    targets = np.exp(0.8 * values[:, 0] + 0.4 * rng.normal(size=6000))
+    model = mvda.LandmarkRegressor(**QUICK).fit(values[:2000], targets[:2000])
+    low, high = model.predict_interval(values[2000:]).T
+    covered = ((low <= targets[2000:]) & (targets[2000:] <= high))[np.argsort(values[2000:, 0])]
+    assert covered.reshape(5, -1).mean(axis=1) == pytest.approx(0.9, abs=0.06)
+    assert low.min() >= 0
 
 
 @pytest.mark.parametrize("outputs", [0, slice(2)], ids=["one", "two"])

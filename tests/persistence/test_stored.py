@@ -68,7 +68,16 @@ def assert_stored_answers(model, case):
     inputs, arrays = stored_arrays(case)
     answers = {k: v for k, v in arrays.items() if k in (*script["METHODS"], "weights_")}
     assert answers
-    assert_same(script["outputs"](model, inputs, answers), answers, 1e-4)
+    given = script["outputs"](model, inputs, answers)
+    # Sets and intervals are derived anew from the record, and were too small in formats 1 and 2.
+    for method in answers.keys() & {"predict_set", "predict_interval"}:
+        now, then = mean_size(given.pop(method)), mean_size(answers.pop(method))
+        assert 0.9 * then < now < 2.5 * then, method
+    assert_same(given, answers, 1e-4)
+
+
+def mean_size(regions):
+    return regions.sum(axis=1).mean() if regions.dtype == bool else np.diff(regions).mean()
 
 
 def our_nodes(models):

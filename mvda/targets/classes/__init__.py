@@ -7,11 +7,14 @@ from mvda.targets.classes._reading import (
     class_weights,
     warn_of_misspelt_classes,
 )
+from mvda.targets.classes._sets import class_sets, log_odds
 
 __all__ = [
     "Classes",
     "check_class_sizes",
     "class_codes",
+    "class_sets",
     "class_weights",
+    "log_odds",
     "warn_of_misspelt_classes",
 ]
