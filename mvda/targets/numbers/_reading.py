@@ -7,6 +7,7 @@ import pandas as pd
 from mvda._types import Array, PerSample
 from mvda.data import Views, as_numbers, per_sample
 from mvda.messages import listed
+from mvda.targets._codes import refuse_codes
 from mvda.targets.survival import refuse_survival
 
 
@@ -34,4 +35,6 @@ def numeric_targets(views: Views, y: PerSample) -> Array:
     y = per_sample(views, y)
     if y.ndim > 2 or y.dtype.kind == "c":
         raise ValueError("The targets must be real numbers, in one or two dimensions.")
-    return as_numbers(views, y, "target")
+    y = as_numbers(views, y, "target")
+    refuse_codes(y, "target")
+    return y

@@ -10,6 +10,7 @@ import pandas as pd
 from mvda._types import Array, PerSample
 from mvda.data import Views, is_dask, per_sample, refuse_unlabelled
 from mvda.messages import Name, listed, warn
+from mvda.targets._codes import refuse_codes
 
 #: With fewer events than the first nothing is fitted, and the second gets a warning.
 _LEAST_EVENTS, _FEW_EVENTS = 3, 10
@@ -120,6 +121,7 @@ def _times(views: Views, values: Array) -> Array:
             f"The times of samples {listed(views.ids[negative])} are negative. A time counts from "
             "the start of follow-up: correct them, or leave these samples out."
         )
+    refuse_codes(time, "time")
     return time
 
 
