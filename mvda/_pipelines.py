@@ -48,7 +48,8 @@ def last_step_and_input(estimator: Any, X: Any) -> tuple[Any, Any]:
     It has methods that a pipeline or a search does not pass on, such as `predict_survival`.
     """
     *transformers, last = steps_of(estimator)
-    if with_steps(estimator, lambda step: None if step is last else step) is estimator:
+    inner = estimator.estimator if isinstance(estimator, FrozenEstimator) else estimator
+    if with_steps(inner, lambda step: None if step is last else step) is inner:
         raise ValueError(
             f"This needs the {type(last).__name__} alone, or at the end of a Pipeline or a fitted "
             f"search, not inside a {type(estimator).__name__}."

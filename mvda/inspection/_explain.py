@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from mvda._pipelines import steps_of
+from mvda._pipelines import last_step, last_step_and_input
 from mvda._types import Array, ViewsLike
 from mvda.data import Table, Views, map_blocks, refuse_dask
 from mvda.kernels import BLOCK_BYTES
@@ -82,7 +82,7 @@ def explain(model: Any, X: ViewsLike, target: Any = None, *, verbose: bool = Fal
     >>> np.allclose(total, model.decision_function(X[:5]))
     True
     """
-    *transformers, last = steps_of(model)
+    last = last_step(model)
     if not isinstance(last, Learner):
         advice = " It can be an expert of one: experts=[estimator]."
         raise TypeError(
@@ -91,9 +91,7 @@ def explain(model: Any, X: ViewsLike, target: Any = None, *, verbose: bool = Fal
         )
     if np.ndim(target):
         raise ValueError("target must be one class or output. explain needs no labels.")
-    for transformer in transformers:
-        X = transformer.transform(X)
-    views = last.match_views(X)
+    views = last.match_views(last_step_and_input(model, X)[1])
     refuse_dask(views, "explain")
     if len(views) * views.shape[1] > _MAX_CELLS:
         raise ValueError(
