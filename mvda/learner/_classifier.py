@@ -17,7 +17,7 @@ from mvda.learner._conformal import ConformalRegions
 from mvda.learner._learner import Learner
 from mvda.learner._output import Output
 from mvda.learner._training import look_up
-from mvda.messages import listed
+from mvda.messages import Note, Option, listed
 from mvda.targets.classes import Classes, class_sets, class_weights, log_odds
 
 
@@ -129,8 +129,9 @@ class LandmarkClassifier(ViewsClassifier, Learner):
         try:
             codes, weights = self.fit_labels(views, y, sample_weight)
         except LacksLabels as error:
-            advice = "To learn from them too, set partly_labelled=True."
-            raise ValueError(f"{error} {advice}") from None
+            option = Option("partly_labelled", True)
+            template = "{cause} To learn from them too, set {option}."
+            raise ValueError(Note(template, cause=Note.of(error), option=option)) from None
         totals = np.asarray(np.bincount(codes, weights, minlength=len(self.classes_)), float)
         self.class_weight_ = class_weights(self.class_weight, self.classes_, totals)
         self.class_shares_ = self.class_mix_ = totals / totals.sum()
@@ -188,20 +189,21 @@ class LandmarkClassifier(ViewsClassifier, Learner):
         elif (target := labels[1] if target is None else target) in labels:
             name, choose = listed([target]), lambda x: np.full(len(x), labels.index(target))
         else:
-            raise ValueError(f"target={target!r} is none of the classes {listed(labels, 20)}.")
+            template, option = "{option} is none of the classes {labels}.", Option("target", target)
+            raise ValueError(Note(template, option=option, labels=listed(labels, 20)))
         return Output(f"log-odds of {name}", self.classes_, choose, self._log_odds)
 
     def _log_odds(self, evidence: Array, codes: Array) -> tuple[Array, Array]:
         """Of each row's class against all others, and their gradient by the evidence."""
         return log_odds(self._log_proba(evidence), self.target_.encode(codes) > 0)
 
-    def _log_proba(self, evidence: Array, observed: Array | None = None) -> Array:
+    def _log_proba(self, evidence: Array, views: Views | None = None) -> Array:
         return self.target_.predict(evidence, self.class_mix_ * self.class_weight_)
 
-    def _proba(self, evidence: Array, observed: Array) -> Array:
+    def _proba(self, evidence: Array, views: Views) -> Array:
         return np.exp(self._log_proba(evidence))
 
-    def _classes(self, evidence: Array, observed: Array) -> Array:
+    def _classes(self, evidence: Array, views: Views) -> Array:
         return self.classes_[self._log_proba(evidence).argmax(axis=1)]
 
 

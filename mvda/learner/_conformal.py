@@ -1,7 +1,8 @@
 """Prediction sets and intervals from the held-out evidence of the recorded training rows.
 
 That evidence can be fused for any set of views, also for rows that had more. So each set of views
-gets its own rule, from all rows that have it. The kind of target makes the rule.
+gets its own rule, from all rows that have it. Samples with blank cells that matter get a rule
+from evidence that is weakened likewise. The kind of target makes the rule.
 """
 
 from collections.abc import Callable
@@ -11,8 +12,9 @@ import numpy as np
 
 from mvda._parameters import check_share
 from mvda._types import Array
-from mvda.data import patterns
-from mvda.learner._learner import Learner
+from mvda.data import Views, patterns
+from mvda.learner._blanks import BlankTrials
+from mvda.learner._learner import Learner, views_in_use
 from mvda.messages import warn
 from mvda.targets import Examples, Regions, TargetRows
 
@@ -29,12 +31,13 @@ _FITTED_PARTS = 6
 
 @dataclass
 class ConformalRegions:
-    """Gives each sample the set or interval that holds at the `confidence` for its views."""
+    """Gives each sample the set or interval that holds at the `confidence` for what it has."""
 
     model: Learner
     confidence: float
     make_rule: Callable[[Examples, float], Regions]
     _rules: dict[bytes, Regions] = field(default_factory=dict)
+    _known: dict[bytes, tuple[Examples, BlankTrials]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_share("confidence", self.confidence)
@@ -44,17 +47,30 @@ class ConformalRegions:
                 "The stated confidence may not hold at the new site."
             )
 
-    def __call__(self, evidence: Array, observed: Array) -> Array:
-        shaped = self._rule(np.ones(observed.shape[1], bool))(evidence[:0])
+    def __call__(self, evidence: Array, views: Views) -> Array:
+        shaped = self._rule(np.ones(len(views.names), bool), np.zeros(1, bool))(evidence[:0])
         regions = np.empty((len(evidence), *shaped.shape[1:]), shaped.dtype)
-        for pattern, rows in patterns(observed):
-            regions[rows] = self._rule(pattern)(evidence[rows])
+        for pattern, rows in patterns(views_in_use(self.model, views)):
+            masks = self._for_pattern(pattern)[1].masks(views, rows)
+            for _, among in patterns(np.packbits(masks, axis=1)):
+                regions[rows[among]] = self._rule(pattern, masks[among[0]])(evidence[rows[among]])
         return regions
 
-    def _rule(self, pattern: Array) -> Regions:
-        if (key := pattern.tobytes()) not in self._rules:
-            self._rules[key] = self.make_rule(self._examples(pattern), self.confidence)
+    def _rule(self, pattern: Array, blank: Array) -> Regions:
+        if (key := pattern.tobytes() + np.flatnonzero(blank).tobytes()) not in self._rules:
+            (evidence, y, weights), trials = self._for_pattern(pattern)
+            examples = Examples(trials.blanked(evidence, blank), y, weights)
+            self._rules[key] = self.make_rule(examples, self.confidence)
         return self._rules[key]
+
+    def _for_pattern(self, pattern: Array) -> tuple[Examples, BlankTrials]:
+        if (key := pattern.tobytes()) not in self._known:
+            model, examples = self.model, self._examples(pattern)
+            Y = model.target_.encode(examples.y)
+            scatter = _signal_and_noise(examples.evidence, Y, examples.weights)[1].std(axis=0)
+            trials = BlankTrials(model.committee_, model.record_, pattern, scatter + 1e-12)
+            self._known[key] = examples, trials
+        return self._known[key]
 
     def _examples(self, pattern: Array) -> Examples:
         """Return labelled rows that behave as new samples with these views will."""
@@ -69,10 +85,15 @@ class ConformalRegions:
 
 def without_optimism(evidence: Array, rows: TargetRows, is_fused: bool) -> Array:
     """Return held-out evidence with its signal weakened and its noise raised to new samples'."""
-    weights, count = rows.votes / rows.votes.sum(), rows.n_independent
-    mean, Y = weights @ evidence, rows.Y - weights @ rows.Y
-    signal = Y * (weights @ (Y * evidence)) / np.maximum(weights @ Y**2, 1e-300)
-    noise = evidence - mean - signal
-    signal_size, noise_size = (np.sqrt(np.sum(weights @ x**2)) for x in (signal, noise))
+    count = rows.n_independent
+    signal, noise = _signal_and_noise(evidence, rows.Y, rows.votes)
+    signal_size, noise_size = (np.sqrt(np.sum(rows.votes @ x**2)) for x in (signal, noise))
     luck = min(1, _LUCK * noise_size / np.sqrt(count) / max(signal_size, 1e-150))
-    return mean + (1 - luck) * signal + (1 + _FITTED_PARTS * (1 + is_fused) / count) * noise
+    return evidence - luck * signal + _FITTED_PARTS * (1 + is_fused) / count * noise
+
+
+def _signal_and_noise(evidence: Array, Y: Array, weights: Array) -> tuple[Array, Array]:
+    """Return the part of each output's centred evidence that follows its target, and the rest."""
+    evidence, Y = (x - np.average(x, axis=0, weights=weights) for x in (evidence, Y))
+    signal = Y * (weights @ (Y * evidence)) / np.maximum(weights @ Y**2, 1e-300)
+    return signal, evidence - signal

@@ -150,7 +150,7 @@ class Learner(ViewsEstimator, ABC):
         self.target_, self.committee_, self.record_ = target, committee, record
 
     def _map_evidence(self, X: ViewsLike, finish: Callable[..., Array]) -> Array:
-        """`finish(fused evidence, views in use)`, block by block; lazy if X is."""
+        """`finish(fused evidence, corrected views)`, block by block; lazy if X is."""
         views = self.match_views(X)
         wild: list[WildCells] | None = None if views.is_lazy else []
         result = map_blocks(
@@ -225,7 +225,7 @@ def _finished_block(
         wild.warn()
     else:
         found.append(wild)
-    return finish(fused_evidence(model, views), views_in_use(model, views))
+    return finish(fused_evidence(model, views), views)
 
 
 def site_codes(views: Views, sites: PerSample) -> Array | None:

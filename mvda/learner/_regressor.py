@@ -15,7 +15,7 @@ from mvda.learner._conformal import ConformalRegions
 from mvda.learner._learner import Learner, site_codes
 from mvda.learner._output import Output, linear_output
 from mvda.learner._site_levels import site_levels
-from mvda.messages import listed, warn
+from mvda.messages import Note, Option, listed, warn
 from mvda.statistics import Fences, Moments
 from mvda.targets.numbers import Numbers, number_intervals
 
@@ -106,14 +106,16 @@ class LandmarkRegressor(ViewsRegressor, Learner):
         if target is None and len(mean) == 1:
             return linear_output("prediction", 0, mean, scale)
         if target not in range(len(mean)):
+            template = "Pass the position of an output as {option}, from 0 to {last}"
+            template += ", or its name: {names}." if names else "."
+            last = len(mean) - 1
             raise ValueError(
-                f"Pass the position of an output as target=, from 0 to {len(mean) - 1}"
-                + (f", or its name: {listed(names)}." if names else ".")
+                Note(template, option=Option("target"), last=last, names=listed(names))
             )
         name = names[int(target)] if names else f"output {target}"
         return linear_output(f"prediction of {name}", int(target), mean, scale)
 
-    def _targets(self, evidence: Array, observed: Array) -> Array:
+    def _targets(self, evidence: Array, views: Views) -> Array:
         return self.target_.predict(evidence)
 
 

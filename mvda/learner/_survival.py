@@ -10,9 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike
-from mvda.data import id_order, patterns, sample_rows, sample_weights, warn_of_leaks
+from mvda.data import Views, id_order, patterns, sample_rows, sample_weights, warn_of_leaks
 from mvda.kernels import own_threads
-from mvda.learner._learner import Learner, site_codes
+from mvda.learner._learner import Learner, site_codes, views_in_use
 from mvda.learner._output import Output, linear_output
 from mvda.messages import Name, Note, warn
 from mvda.targets.survival import (
@@ -181,8 +181,8 @@ class _Curves:
                 "of the training data. The curves may be too high or too low at the new site."
             )
 
-    def __call__(self, evidence: Array, observed: Array) -> Array:
-        risk = evidence[:, 0]
+    def __call__(self, evidence: Array, views: Views) -> Array:
+        risk, observed = evidence[:, 0], views_in_use(self._model, views)
         result = self._read(self._baseline(np.ones(observed.shape[1], bool)), risk)
         for pattern, rows in patterns(observed):
             result[rows] = self._read(self._baseline(pattern), risk[rows])
@@ -212,5 +212,5 @@ def _with_fewer_censored(event: Array, weights: Array, order: Array, random_stat
     return weights * factors
 
 
-def _risks(evidence: Array, observed: Array) -> Array:
+def _risks(evidence: Array, views: Views) -> Array:
     return evidence[:, 0]

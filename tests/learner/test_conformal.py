@@ -55,6 +55,30 @@ def test_intervals_follow_a_skewed_target_and_stay_positive():
     assert low.min() >= 0
 
 
+@pytest.mark.parametrize("blank", [[0], [2], slice(3, 30)], ids=["main", "idle", "many small"])
+def test_blank_columns_widen_an_interval_as_far_as_they_matter(blank):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(2000, 40))
+    targets = values @ np.r_[2, 1, 0, np.full(37, 0.1)] + rng.normal(0, 0.2, 2000)
+    model = mvda.LandmarkRegressor(**QUICK).fit(values[:1000], targets[:1000])
+    values[1000:, blank] = np.nan
+    low, high = model.predict_interval(values[1000:]).T
+    covered = (low <= targets[1000:]) & (targets[1000:] <= high)
+    assert covered.mean() == pytest.approx(0.9, abs=0.06)
+    values[1001:] = rng.normal(size=(999, 40))
+    assert model.predict_interval(values[1000:])[0] == pytest.approx([low[0], high[0]])
+
+
+def test_sets_cover_each_class_with_the_main_column_blank():
+    rng, labels = np.random.default_rng(0), np.arange(3000) % 2
+    values = rng.normal(size=(3000, 3)) + np.outer(labels, [3, 1, 0])
+    model = mvda.LandmarkClassifier(**QUICK).fit(values[:1000], labels[:1000])
+    values[:, 0] = np.nan
+    sets = model.predict_set(values[1000:])
+    assert min(coverage_by_class(sets, labels[1000:])) > 0.85
+    assert sets.sum(axis=1).mean() < 1.8
+
+
 @pytest.mark.parametrize("outputs", [0, slice(2)], ids=["one", "two"])
 def test_intervals_cover_for_each_set_of_views_and_widen_with_fewer(outputs):
     targets, widths = 100 + 7 * latent[:, outputs], []
