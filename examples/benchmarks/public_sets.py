@@ -35,6 +35,14 @@ The data is not distributed with mvda. `MVDA_DATA` names a folder with copies fr
 | gas sensors | `gas.npz` | five periods | Vergara et al. 2012 | Wenwen1028/Drift |
 | people | `activities.npz` | four people | Barshan and Altun 2010 | faris0007/Daily-and-Sports-Activity-Detection |
 | blood cells | `pbmc_mosaic.h5mu` | 1,600, 2 | Hao et al. 2021, prepared by He et al. 2024 | labomics/midas |
+| amazon | `studies/` | 2,400, 1 | Blitzer et al. 2007, prepared by Chen et al. 2012 | scikit-adaptation/skada-bench |
+| pancreas | `studies/` | 528, 1 | Baron et al. 2016, and the other studies named as its sites | PYangLab/Cepo |
+| breast_er | `studies/` | 546, 2 | van de Vijver et al. 2002; Wang et al. 2005; expO | bhklab/genefu |
+| icu | `studies/` | 2,677, 4 | PhysioNet Challenge 2012 | alistairewj/challenge2012 |
+| defects | `studies/` | 2,604, 2 | Jureczko and Madeyski 2010 | klainfo/DefectData |
+| crc | `studies/` | 551, 2 | Feng, Hannigan, Vogtmann, Yu and Zeller, each with colleagues; Pasolli et al. 2017 | biobakery/MMUPHin |
+| abide_age | `studies/` | 1,035, 3 | ABIDE (Di Martino et al. 2014); non-commercial use | dfsp-spirit/abide_preproc_smri_freesurfer6 |
+| wine | `studies/` | 2,000, 1 | Cortez et al. 2009 | jbrownlee/Datasets |
 | Office-Caltech | `office_caltech_surf/` | four domains | Saenko et al. 2010; Gong et al. 2012 | jindongwang/transferlearning |
 | USPS and MNIST | `USPS_vs_MNIST.mat` | two domains | Hull 1994; LeCun et al. 1998 | chamwen/JPDA |"""  # noqa: E501
 
@@ -133,6 +141,14 @@ def support():
         blood_gas="pafi ph",
         daily_living="adlp adls",
     )
+
+
+def pooled_study(name):
+    """All sites of a study together. Its columns are titled `view|column`, and `y|y`."""
+    table = pd.read_csv(path(f"studies/{name}.csv.gz"), index_col=0).drop(columns="site")
+    table.columns = table.columns.str.split("|", n=1, expand=True)
+    X = mvda.Views({view: table[view] for view in table.columns.unique(0) if view != "y"})
+    return sample(X, table["y", "y"].to_numpy())
 
 
 def omics(file, *names):
