@@ -1,7 +1,8 @@
 """The base classes of mvda's estimators, from which to derive your own.
 
 They do what every estimator needs at its edge: take any form of input, code categories as
-numbers, match labels by id, and match new data with the training data by name.
+numbers, bring counts to one depth, match labels by id, and match new data with the training data
+by name.
 """
 
 from collections.abc import Mapping
@@ -60,7 +61,10 @@ class ViewsEstimator(BaseEstimator):
     takes_text : bool
         Set it on the class to receive a view with text as a DataFrame. By default a column of
         categories arrives as indicators: one for each category, or one in all if there are two.
+        Counts arrive as log(1 + count) at one depth, or with `takes_text` as they were given.
     view_names_ : list of str
+    kinds_ : dict
+        By view, whether it is taken as "counts" or as "values".
     n_features_in_ : int
         The number of columns, before any coding.
     feature_names_in_ : array
@@ -73,6 +77,12 @@ class ViewsEstimator(BaseEstimator):
     views: ViewSpec
     takes_dask: ClassVar[bool] = False
     takes_text: ClassVar[bool] = False
+
+    @property
+    def kinds_(self) -> dict[str, str]:
+        return {
+            name: "counts" if view.is_counts else "values" for name, view in self.schema_.items()
+        }
 
     def fit_views(self, X: ViewsLike) -> Views:
         """Return the training data as checked `Views` of numbers, and remember their columns.

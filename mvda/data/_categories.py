@@ -1,4 +1,4 @@
-"""`Views` with their categories coded as numbers, and back."""
+"""`Views` with their categories coded as numbers and their counts thinned, and back."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,26 +8,29 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from mvda.data._coding import BLANKS, Coding, spelling
+from mvda.data._counts import counts_coding, thinned_table, with_given_counts
 from mvda.data._table import Table, as_names, is_dask, scanned
 from mvda.data._views import Views
 
 
 def encoded(views: Views, codings: Mapping[str, Coding | None] | None = None) -> Views:
-    """The views as numbers only, by the `codings` of training or else by their own categories.
+    """The views as numbers only, by the `codings` of training or else by their own.
 
-    A table that is coded already stays as it is.
+    A table that is coded already stays as it is, here and in any later call.
     """
     tables = {}
     for name, table in views.tables.items():
         coding = table.coding if codings is None else codings[name]
         if codings is None and table.has_text:
             coding = Coding.learn(name, table.values, as_names(table.columns))
-        tables[name] = _encoded_table(name, table, coding, views.ids)
+        elif codings is None and not table.is_thinned:
+            coding = counts_coding(views, name) or coding
+        tables[name] = replace(_encoded_table(name, table, coding, views.ids), declared="values")
     coded = views.with_tables(tables)
     changed = [name for name in tables if coded[name] is not views[name]]
     if not changed or views.is_lazy:
         return coded
-    # A sample with nothing but unseen categories keeps its views, as rows of gaps.
+    # A sample with only unseen categories or too few reads keeps its views, as rows of gaps.
     emptied = ~coded.observed.any(axis=1)
     for name in changed:
         observed = np.where(emptied, views.table(name).observed, tables[name].observed)
@@ -37,6 +40,8 @@ def encoded(views: Views, codings: Mapping[str, Coding | None] | None = None) ->
 
 def _encoded_table(name: str, table: Table, coding: Coding | None, ids: pd.Index) -> Table:
     """One table as numbers, by this coding."""
+    if coding is not None and coding.thinning is not None and not table.is_thinned:
+        return thinned_table(name, table, coding, ids)
     has_categories = coding is not None and bool(coding.categories)
     if table.has_coded_categories or not (table.has_text or has_categories):
         return replace(table, coding=coding)
@@ -68,8 +73,10 @@ def restored(filled: Table, given: Table) -> Table:
 
     The categories that were given stay, even unseen ones, and so does a categorical dtype.
     """
-    if filled.coding is None or given.has_coded_categories:
+    if filled.coding is None or given.has_coded_categories or given.is_thinned:
         return filled
+    if filled.coding.thinning is not None:
+        return with_given_counts(filled, given, filled.coding.thinning)
     if not filled.coding.categories:
         return filled if issparse(filled.values) else _with_whole_booleans(filled, given)
     table, before = decoded_table(filled), pd.DataFrame(given.values)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from mvda._stored import stored
 from mvda._types import Array
+from mvda.data._thinning import Thinning
 from mvda.messages import listed, warn
 
 MAX_CATEGORIES = 1000
@@ -36,6 +37,8 @@ class Coding:
     categories: dict[int, list[Any]] = field(default_factory=dict)
     #: The positions of the boolean columns.
     booleans: list[int] = field(default_factory=list)
+    #: For a view of counts, which has no categories, how they are brought to one depth.
+    thinning: Thinning | None = None
 
     @classmethod
     def learn(cls, view: str, frame: pd.DataFrame, columns: list[str] | None) -> Self:

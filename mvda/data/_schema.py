@@ -13,6 +13,7 @@ from mvda._stored import stored
 from mvda._types import ViewsLike, ViewSpec
 from mvda.data._categories import decoded_table, encoded
 from mvda.data._coding import Coding
+from mvda.data._counts import as_counts, with_count_columns
 from mvda.data._table import (
     Precomputed,
     Table,
@@ -38,6 +39,11 @@ class ViewSchema:
     sparse: bool = False
     single: bool = False
     coding: Coding | None = None
+
+    @property
+    def is_counts(self) -> bool:
+        """Whether the view holds counts, which are brought to one depth."""
+        return self.coding is not None and self.coding.thinning is not None
 
 
 Schema = dict[str, ViewSchema]
@@ -226,7 +232,9 @@ def _conform_table(name: str, table: Table, fitted: ViewSchema) -> Table:
         )
     if table.coding is not None and table.coding == fitted.coding:
         return table
-    table = decoded_table(table)
+    table = as_counts(table) if table.is_thinned else decoded_table(table)
+    if fitted.is_counts and fitted.columns and table.columns is not None:
+        table = with_count_columns(name, table, fitted.columns)
     columns = as_names(table.columns)
     if columns and fitted.columns and columns != fitted.columns:
         order = _order(f"View {name!r}", columns, fitted.columns)

@@ -54,8 +54,10 @@ class Table:
     kind: str = "features"
     #: For a precomputed view, the column that stands for each row, or -1.
     anchors: Any = None
-    #: How categories and booleans were written as numbers, if the view has any.
+    #: How categories and booleans were written as numbers, or how counts were thinned.
     coding: Coding | None = None
+    #: "counts" or "values", once the user or a model has said which.
+    declared: str | None = None
 
     @property
     def width(self) -> int:
@@ -71,6 +73,11 @@ class Table:
     def has_coded_categories(self) -> bool:
         """Whether indicators stand in the place of some of the user's columns."""
         return self.coding is not None and bool(self.coding.categories)
+
+    @property
+    def is_thinned(self) -> bool:
+        """Whether logarithms at a common depth stand in the place of the user's counts."""
+        return self.coding is not None and self.coding.thinning is not None
 
     @property
     def sources(self) -> Array:

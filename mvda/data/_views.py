@@ -1,6 +1,7 @@
 """The container for several views of the same samples."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from types import EllipsisType, MappingProxyType, ModuleType
 from typing import Any, NoReturn, Self
 
@@ -13,7 +14,7 @@ from mvda._parameters import check_option
 from mvda._types import Array, Matrix, Seed
 from mvda.data._join import check_ids, in_level_order, join
 from mvda.data._table import Table, as_table, gathered, is_dask, scanned
-from mvda.messages import listed
+from mvda.messages import Name, Note, listed
 
 #: A 3-D array with more views than this, and than samples, has its axes in another order.
 _MOST_STACKED = 50
@@ -40,6 +41,9 @@ class Views:
         The samples' ids, in order: they name the rows of arrays, and order those of DataFrames.
     observed : dict of boolean masks, or boolean array of shape (n_samples, n_views), optional
         False marks a missing view. Sparse views have no other way to say so.
+    kinds : dict, optional
+        By view, "counts" or "values". A model brings counts to one sequencing depth, and takes
+        values as they are. By default it recognises raw counts, and says so.
 
     Examples
     --------
@@ -66,12 +70,14 @@ class Views:
         *,
         ids: Any = None,
         observed: Any = None,
+        kinds: Mapping[str, str] | None = None,
     ) -> None:
         tables, indexes = {}, {}
         for name, given in _named(views).items():
             tables[name], index = as_table(name, given)
             if index is not None:
                 indexes[name] = index
+        tables = with_kinds(tables, {} if kinds is None else kinds)
         tables, ids = join(tables, indexes, None if ids is None else pd.Index(ids))
         self._has_ids = ids is not None
         self._ids = (
@@ -307,6 +313,22 @@ class Views:
     def _check_names(self, names: Sequence[str]) -> None:
         if unknown := [name for name in names if name not in self._tables]:
             raise ValueError(f"No view {listed(unknown)}; the views are {listed(self.names, 20)}.")
+
+
+def with_kinds(tables: Mapping[str, Table], kinds: Mapping[str, str]) -> dict[str, Table]:
+    """Return the tables, declared as the "counts" or "values" that `kinds` says they are."""
+    if not isinstance(kinds, Mapping):
+        raise ValueError(f"kinds must be a dict such as {{'rna': 'counts'}}, not {kinds!r}.")
+    for name, kind in kinds.items():
+        if name not in tables:
+            template = "{option} names the view {view!r}; the views are {known}."
+            raise ValueError(
+                Note(template, option=Name("kinds"), view=name, known=listed(tables, 20))
+            )
+        check_option(f"The kind of view {name!r}", kind, ("counts", "values"))
+        if kind == "counts" and (tables[name].has_text or tables[name].kind != "features"):
+            raise ValueError(f"View {name!r} has text or is precomputed, so it holds no counts.")
+    return {name: replace(t, declared=kinds.get(name, t.declared)) for name, t in tables.items()}
 
 
 def refuse_dask(views: Views, what: str) -> None:
