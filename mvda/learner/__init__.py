@@ -3,7 +3,7 @@
 from mvda.learner._classifier import LandmarkClassifier
 from mvda.learner._committee import Member
 from mvda.learner._contributions import contributions
-from mvda.learner._learner import Learner, committee_evidence, corrected, expert_evidence
+from mvda.learner._learner import Learner, corrected, expert_evidence, fused_evidence
 from mvda.learner._output import Output
 from mvda.learner._regressor import LandmarkRegressor
 from mvda.learner._stand_ins import StandIns
@@ -19,8 +19,8 @@ __all__ = [
     "Member",
     "Output",
     "StandIns",
-    "committee_evidence",
     "contributions",
     "corrected",
     "expert_evidence",
+    "fused_evidence",
 ]

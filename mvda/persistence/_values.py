@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mvda.messages import Note
 from mvda.persistence._tree import TAG, Node
 
 
@@ -15,6 +16,8 @@ def as_node(value: Any) -> Node | None:
     # skops turns keys into text and back, which makes the label False into True.
     if type(value) is dict and (TAG in value or any(type(key) is not str for key in value)):
         return {TAG: "dict", "items": list(value.items())}
+    if isinstance(value, Note):
+        return {TAG: "Note", "text": "".join(value)}
     if isinstance(value, range):
         return {TAG: "range", "items": [value.start, value.stop, value.step]}
     if type(value) in (date, datetime, pd.Timestamp):
@@ -61,6 +64,7 @@ def _index(parts: Node) -> pd.Index:
 #: By the name of a node, how its value is made from its converted parts.
 BUILDERS: dict[str, Callable[[Node], Any]] = {
     "dict": lambda parts: dict(parts["items"]),
+    "Note": lambda parts: Note.of(parts["text"]),
     "range": lambda parts: range(*parts["items"]),
     "date": lambda parts: date.fromisoformat(parts["text"]),
     "datetime": lambda parts: datetime.fromisoformat(parts["text"]),

@@ -1,57 +1,41 @@
-"""Adapting a model to a new site, and choosing the samples whose labels would help most."""
+"""Adapting a model to a new site."""
 
 from copy import deepcopy
 from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
-from sklearn.cluster import AgglomerativeClustering
 
-from mvda._parameters import check_positive
 from mvda._pipelines import with_steps
-from mvda._types import Array, PerSample, ViewsLike
-from mvda.data import sample_rows
-from mvda.kernels import own_threads, unit_rows
-from mvda.messages import counted
-from mvda.shift._discriminant import Discriminant
-from mvda.shift._for_classes import ForClasses
-from mvda.shift._for_numbers import ForNumbers
-from mvda.shift._for_survival import ForSurvival
-from mvda.shift._remedy import Remedy
+from mvda._types import PerSample, ViewsLike
+from mvda.kernels import own_threads
+from mvda.messages import Note, counted, listed
+from mvda.shift._batch import Batch
+from mvda.shift._diagnosis import Diagnosis
+from mvda.shift._labels import learnt_from_labels, with_new_classes
+from mvda.shift._remedies import adapted_model
 from mvda.shift._site import Validation
-from mvda.shift._study import Study
-from mvda.targets.classes import Classes
-from mvda.targets.numbers import Numbers
-from mvda.targets.survival import Survival
+from mvda.targets import SiteFit
 
 Model = TypeVar("Model")
 
-_REMEDIES: dict[type, type[Remedy]] = {
-    Classes: ForClasses,
-    Numbers: ForNumbers,
-    Survival: ForSurvival,
-}
-_MAX_SUGGESTIONS = 4000
-
-
-def remedy_for(study: Study) -> Remedy:
-    """The remedy for the kind of target of the studied model."""
-    return _REMEDIES.get(type(study.model.target_), Remedy)(study)
+#: A class mix is mentioned when this share of the samples has moved from one class to another.
+OTHER_MIX = 0.03
 
 
 @own_threads()
 def adapt(model: Model, X: ViewsLike, y: PerSample = None, *, verbose: bool = False) -> Model:
     """Return a copy of the model for the site that `X` comes from, with or without labels.
 
-    It undoes the gain and offset of shifted views, ignores broken ones, refits for a site that
-    lacks some columns, and follows a new class mix, each only where the batch gives the evidence.
-    Where classes lie well apart but each has moved in its own way, it finds them again by
-    self-training. Labels settle what the batch alone cannot, and may show a new class or a
-    changed relation.
+    It averages a few remedies, by how much the batch speaks for each: the model as it is, the
+    model on columns whose gain and offset are undone, and for classes a logistic regression and,
+    where they lie far apart, self-training. It also follows a new class mix, ignores broken
+    views, and refits for a site that lacks some columns. Labels settle what the batch alone
+    cannot. They may be a random sample, suggested ones, only cases, or only the model's mistakes.
 
     Parameters
     ----------
     model : fitted default model, such as a LandmarkClassifier, or a Pipeline that ends in one
+        It may have been adapted before.
     X : Views, or whatever the model takes
         Named columns may be fewer or more than in training.
     y : Series, DataFrame, dict or array, optional
@@ -72,109 +56,86 @@ def adapt(model: Model, X: ViewsLike, y: PerSample = None, *, verbose: bool = Fa
     >>> X, y = mvda.datasets.make_views(600, random_state=0)
     >>> model = mvda.LandmarkClassifier(random_state=0).fit(X[:300], y[:300])
     >>> site = {"view0": X["view0"][300:] + 3, "view1": X["view1"][300:]}
-    >>> mvda.adapt(model, site).adaptation_
-    ["Undid the gain and offset of 10 columns of view 'view0'."]
+    >>> mvda.adapt(model, site).adaptation_[0]
+    "Undid the gain and offset of 10 columns of view 'view0'."
     """
-    study = Study(model, X, y, verbose=verbose)
-    remedy = remedy_for(study)
-    adapted = remedy.with_labels() if len(study.labels) else remedy.without_labels()
-    site, earlier = study.site, study.original.site_
-    if any(getattr(earlier, part, None) is not None for part in ("mixing", "linear")):
-        adapted.adaptation_.append("Dropped the linear model and the weights of the earlier site.")
-    adapted.adaptation_ += study.lessons.notes + study.notes
-    if site.validation is not None and not np.isnan(site.validation.after):
-        adapted.adaptation_.append(_summary(site.validation))
-    is_changed = adapted.adaptation_ or site.optional_columns is not None
-    adapted.site_ = site if is_changed else None
-    return deepcopy(with_steps(model, lambda step: adapted if step is study.original else step))
+    batch = Batch(model, X, y, verbose=verbose)
+    if batch.labelled_kind.n_outputs > batch.model.target_.n_outputs:
+        batch.model, note = with_new_classes(batch)
+        batch.notes.append(note)
+    found = Diagnosis(batch.model, batch.sent, verbose)
+    fit = batch.model.target_.fit_site(found.site_batch)
+    if len(batch.labels):
+        adapted, fit = learnt_from_labels(batch, found, fit)
+    else:
+        adapted = adapted_model(found, fit)
+    notes = [*batch.notes, *_on_views(batch, found), *_on_remedies(adapted, found, fit)]
+    if len(batch.labels):
+        notes.append(_on_validation(adapted.site_.validation, fit.fair))
+    if not notes:
+        adapted = batch.model
+    adapted.adaptation_ = [*batch.original.adaptation_, *notes]
+    return deepcopy(with_steps(model, lambda step: adapted if step is batch.original else step))
 
 
-def _summary(validation: Validation) -> str:
-    form = ".0%" if validation.metric == "accuracy" else ".3g"
-    return (
-        f"Cross-validated on {counted(validation.n_labels, 'label')}, the {validation.metric} is "
-        f"{validation.after:{form}}; it was {validation.before:{form}}. If the samples were "
-        "suggested, they are harder than most."
+def mix_change(classes: Any, before: Any, now: Any) -> Note | None:
+    """Return the sentence on a new class mix, or None if it is much the same."""
+    if np.abs(now - before).sum() / 2 < OTHER_MIX:
+        return None
+    grown = int(np.argmax(now - before))
+    return Note(
+        "class {name} grew most, from {before:.0%} to about {now:.0%}",
+        name=listed([classes[grown]]),
+        before=float(before[grown]),
+        now=float(now[grown]),
     )
 
 
-@own_threads()
-def suggest_labels(
-    model: Any, X: ViewsLike, n: int, y: PerSample = None, *, verbose: bool = False
-) -> pd.Index:
-    """Return the ids of the `n` samples of a new site whose labels would help `adapt` most.
-
-    The batch is split into clusters that are alike in their columns and in what is predicted for
-    them, and the middle sample of each is chosen. Two labels for each class are a good start.
-
-    Parameters
-    ----------
-    model : fitted default model, such as a LandmarkClassifier, or a Pipeline that ends in one
-    X : Views, or whatever the model takes
-    n : int
-        At most 4,000, with the labels known so far.
-    y : optional
-        The labels known so far, as for `adapt`. The suggestions then lie in other clusters.
-    verbose : bool, default=False
-        Whether to show progress bars.
-
-    Returns
-    -------
-    Index
-        In the order of X. Samples without ids go by their row numbers.
-
-    Examples
-    --------
-    >>> import mvda, pandas as pd
-    >>> X, y = mvda.datasets.make_views(600, random_state=0)
-    >>> model = mvda.LandmarkClassifier(random_state=0).fit(X[:300], y[:300])
-    >>> ids = mvda.suggest_labels(model, X[300:], 6)
-    >>> adapted = mvda.adapt(model, X[300:], pd.Series(y[ids], ids))
-    >>> adapted.site_.validation.n_labels
-    6
-    """
-    check_positive("n", n, integer=True)
-    _refuse_too_many(n)
-    study = Study(model, X, y, least_rows=2 * n, verbose=verbose)
-    labelled = study.labels.rows
-    _refuse_too_many(n + len(labelled))
-    if n > len(study.rows) - len(labelled):
-        left = counted(len(study.rows) - len(labelled), "unlabelled sample")
-        raise ValueError(f"n={n}, but X has only {left}.")
-    remedy = remedy_for(study)
-    points = np.hstack([_whitened(study, remedy), remedy.opinions()])
-    used = np.union1d(sample_rows(len(points), 2 * _MAX_SUGGESTIONS, 0), labelled)
-    chosen = _representatives(points[used], n, used.searchsorted(labelled))
-    return study.views.ids[study.rows[used[chosen]]]
-
-
-def _refuse_too_many(count: int) -> None:
-    if count > _MAX_SUGGESTIONS:
-        raise ValueError(
-            f"{count} labels pass the limit of {_MAX_SUGGESTIONS}. Draw so many at random."
+def _on_views(batch: Batch, found: Diagnosis) -> list[Note]:
+    notes = []
+    for name, fix in found.corrections.items():
+        count = counted(
+            len(batch.column_names(name, (fix.gain != 1) | (fix.offset != 0))), "column"
         )
+        template = "Undid the gain and offset of {count} of view {view!r}."
+        notes.append(Note(template, count=count, view=name))
+    before, now = batch.model.ignored_views_, found.model.ignored_views_
+    notes += [Note("Set aside the broken view {view!r}.", view=n) for n in now if n not in before]
+    return notes + [
+        Note("Took view {view!r} back into use.", view=n) for n in before if n not in now
+    ]
 
 
-def _whitened(study: Study, remedy: Remedy) -> Array:
-    """The sample's features in units of the spread within training strata, as rows of length 1."""
-    features, strata = remedy.features, study.model.target_.strata(study.model.record_.stand_ins.y)
-    if not features.new_maps:
-        return features.new
-    covariance = Discriminant.fit(features.old, np.eye(strata.max() + 1)[strata], 0.1).covariance
-    values, vectors = np.linalg.eigh(covariance)
-    return unit_rows(np.nan_to_num(features.new) @ (vectors / np.sqrt(values)))
+def _on_remedies(adapted: Any, found: Diagnosis, fit: SiteFit) -> list[Note]:
+    names = ["the model as it was", "the model on the corrected columns"]
+    names += ["a linear model"] * bool(fit.on_columns)
+    names += ["a discriminant that was self-trained on the batch"] * bool(fit.on_features)
+    weights = [float(np.linalg.norm(own) / np.sqrt(len(own))) for own in fit.weights]
+    if not found.corrections:
+        weights[:2] = sum(weights[:2]), 0
+    parts = [f"{name} ({w:.2f})" for name, w in zip(names, weights, strict=True) if w >= 0.005]
+    notes = [Note("Weighed {parts}.", parts=", ".join(parts))] if len(parts) > 1 else []
+    if fit.mix is not None and (change := mix_change(adapted.classes_, found.usual, fit.mix)):
+        notes.append(Note("Took a new class mix as the prior: {change}.", change=change))
+    return fit.notes + notes
 
 
-def _representatives(points: Array, n: int, labelled: Array) -> Array:
-    """The middle row of each of the `n` largest Ward clusters that hold no `labelled` row."""
-    if n + len(labelled) == len(points):
-        return np.setdiff1d(np.arange(len(points)), labelled)
-    clusters = AgglomerativeClustering(n + len(labelled)).fit_predict(points)
-    sizes = np.bincount(clusters)
-    sizes[clusters[labelled]] = 0
-    chosen = []
-    for cluster in np.argsort(-sizes, kind="stable")[:n]:
-        members = np.flatnonzero(clusters == cluster)
-        offsets = points[members] - points[members].mean(axis=0)
-        chosen.append(members[np.sum(offsets**2, axis=1).argmin()])
-    return np.sort(chosen)
+def _on_validation(validation: Validation, fair: bool) -> Note:
+    labels = counted(validation.n_labels, "label")
+    if not fair:
+        return Note(
+            "Learnt from {labels} that seem to have been picked by their value or as mistakes, and "
+            "allowed for that. They cannot show how good the model is: label some at random.",
+            labels=labels,
+        )
+    if np.isnan(validation.after):
+        return Note("Learnt from {labels}, too few to show how good the model is.", labels=labels)
+    form = ".0%" if validation.metric == "accuracy" else ".3g"
+    return Note(
+        "Cross-validated on {labels}, the {metric} is {after}; it was {before}. If the samples "
+        "were suggested, they are harder than most.",
+        labels=labels,
+        metric=validation.metric,
+        after=format(validation.after, form),
+        before=format(validation.before, form),
+    )

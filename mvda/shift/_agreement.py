@@ -23,10 +23,7 @@ class Agreement:
 
     @classmethod
     def of(cls, predictions: Array, observed: Array, weights: Array) -> Self:
-        """From predictions of shape (rows, views, outputs).
-
-        `observed` may hold factors: a row counts for a pair with its weight times both of them.
-        """
+        """From predictions of shape (rows, views, outputs)."""
         (n_rows, n_views), observed = observed.shape, observed.astype(float)
         squares, seen = observed * np.sum(predictions**2, axis=2), observed * weights[:, None]
         predictions = predictions * observed[..., None]
@@ -69,12 +66,12 @@ class AgreementTest:
         total = weights.sum(axis=1)
         return np.sum(weights * matrix, axis=1) / np.where(total > 0, total, np.nan)
 
-    def faults(self, suspected: Array) -> tuple[Array, Array]:
+    def faults(self, suspected: Array, stuck: Array) -> tuple[Array, Array]:
         """The views that are broken, and those that disagree with no way to tell who is wrong.
 
-        A view is blamed if others still agree among themselves, or it alone is `suspected`.
+        A view is blamed if it is `stuck`, if others still agree, or if it alone is `suspected`.
         """
-        sound = np.ones(len(suspected), bool)
+        sound = ~stuck
         while (lost := self._lost(sound) & sound).any():
             now, expected = (self.pooled(x.correlation, sound) for x in (self.now, self.expected))
             worst = np.flatnonzero(lost)[np.argmin(now[lost] / expected[lost])]

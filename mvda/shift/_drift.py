@@ -1,183 +1,236 @@
-"""Whether a view's columns have moved since training, and the gain and offset that undo it.
+"""How one view's columns have moved since training, and the map that undoes it."""
 
-Training rows are reweighted to the class mix of the new rows, so that another mix is no drift.
-"""
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.optimize import nnls
-from scipy.stats import false_discovery_control, t as student
+from scipy.sparse import issparse
+from scipy.stats import chi2
 
-from mvda._types import Array
-from mvda.statistics import Correction, Moments
+from mvda._types import Array, Matrix
+from mvda.shift._features import compared_columns, dense_columns
+from mvda.statistics import (
+    ColumnMeans,
+    Correction,
+    Fences,
+    Moments,
+    Spread,
+    StratumSpreads,
+    matching,
+    standardising,
+)
 
-_LEVELS = np.linspace(0.01, 0.99, 50)
-#: Smaller moves, in standard deviations, do not count however many rows show them.
-_LEAST_MOVE = 0.1
-#: When more of the columns than this have moved, all are taken to have.
-_BROAD = 0.25
-#: A wild value lies this many times as far out as any in training, and this many quartile ranges.
-_WILD_REACH, _WILD_RANGES = 3, 6
+#: The level of each test. A view has five, so about one batch in a hundred gets a false alarm.
+ALPHA = 5e-4
+#: A column is compared if it has this many known cells at both sites.
+_LEAST_CELLS = 10
+#: Correlations between columns are taken from this many rows.
+_CORRELATION_ROWS = 400
+#: Whitening gives each direction this share of the mean variance more, so that none is too thin.
+_FLOOR = 0.01
+#: A value this many standard deviations from all others, in over 1 % of the rows, is a code.
+_CODE_DISTANCE = 20
 
 
-def mix_weights(strata: Array, weights: Array, mix: Array) -> Array:
-    """Row weights under which each stratum that occurs has its share of `mix`."""
-    totals = np.bincount(strata, weights, minlength=len(mix))
-    return weights * (mix[strata] + 1e-9) / totals[strata]
+@dataclass
+class Drift:
+    """A view's move beyond chance and the mix of the strata."""
+
+    #: For each column, how far it moved in training standard deviations, and whether that alone
+    #: is beyond chance.
+    moves: Array
+    moved: Array
+    #: From 0 to 1, how surely the view has moved.
+    certainty: float
+    #: The squared move, as a share of the squared distance of a typical row from the mean.
+    size: float
+    #: None if no column is to be mapped.
+    correction: Correction | None
 
 
-def effective_size(weights: Array) -> float:
-    """How many rows of equal weight are worth as much (Kish)."""
-    return float(weights.sum() ** 2 / np.sum(weights**2))
+class ViewComparison:
+    """One view of a batch, beside the `old` moments of its columns in each stratum.
 
-
-class ColumnComparison:
-    """New rows of one view against training rows. Both may have gaps.
-
-    The tests use a squashed value and its square, which are bounded: heavy tails cannot upset them.
+    `redundancy` rows count as one, as with repeated measures.
     """
 
-    def __init__(self, old: Array, strata: Array, weights: Array, new: Array) -> None:
-        self.old, self.strata, self.weights, self.new = old, strata, weights, new
-        self.moments = Moments.of(old)
-        spread = Moments.of(np.abs(old - self.moments.mean)).mean
-        unit = 2.5 * np.maximum(spread, 1e-6 * np.abs(self.moments.mean) + 1e-30)
-        squashed = (np.tanh((x - self.moments.mean) / unit) for x in (old, new))
-        self.old_scores, self.new_scores = (_scores(x) for x in squashed)
-        self.wild = _wild_cells(old, new)
-
-    def closest_mix(self, n_strata: int) -> Array:
-        """The class mix that best explains the new rows' columns."""
-        present = np.unique(self.strata)
-        means = [Moments.of(self.old_scores[self.strata == k]).mean for k in present]
-        scale = Moments.of(self.old_scores).inverse_std
-        gaps = (np.array(means) - Moments.of(self.new_scores).mean) * scale
-        # The least |gapsᵀ mix| on the simplex is, once normalised, this non-negative fit.
-        system = np.vstack([gaps.T / np.sqrt(gaps.shape[1]), np.ones(len(present))])
-        mix = np.zeros(n_strata)
-        target = np.append(np.zeros(gaps.shape[1]), 1)
-        mix[present], _ = nnls(system, target, maxiter=100 * n_strata)
-        return mix / mix.sum()
-
-    def p_values(self, mix: Array, rows: Array | slice, redundancy: float) -> Array:
-        """Against training rows in that mix, with `redundancy` rows counting as one.
-
-        There is one for each column, and a last one for a slight move of all columns together.
-        """
-        weights = mix_weights(self.strata, self.weights, mix)
-        old, new = Moments.of(self.old_scores, weights), Moments.of(self.new_scores[rows])
-        n_old = np.maximum(effective_size(weights) * old.count / weights.sum() / redundancy, 1)
-        n_new = np.maximum(new.count / redundancy, 1)
-        pooled = Moments(n_old, old.mean, n_old * old.variance) + Moments(
-            n_new, new.mean, n_new * new.variance
+    def __init__(
+        self,
+        old: StratumSpreads,
+        stand_ins: Matrix,
+        new: Matrix,
+        indicators: Array,
+        redundancy: float,
+    ) -> None:
+        self.width, self.sparse = new.shape[1], issparse(stand_ins)
+        columns = compared_columns(stand_ins)
+        rows = dense_columns(new, columns)
+        codes = _codes(rows) & ~indicators[columns] & (not self.sparse)
+        codes &= np.abs(rows - old.means[:, columns].mean(axis=0)) > _CODE_DISTANCE * np.sqrt(
+            old.variances[:, columns].max(axis=0)
         )
-        # Either estimate alone is too small when one side has no rare value and the other has one.
-        variance = np.maximum(
-            old.variance / n_old + new.variance / n_new, pooled.variance * (1 / n_old + 1 / n_new)
+        #: The share of the rows that hold what looks like a code for a missing value.
+        self.coded_share = float(codes.any(axis=1).mean())
+        rows[codes] = np.nan
+        fences = Fences.of(rows)
+        rows = fences.at_edge(rows, *fences.wild(rows, far_rows=False))
+        cells = np.minimum(np.sum(~np.isnan(rows), axis=0), old.counts[:, columns].sum(axis=0))
+        self.columns, self._rows = columns[cells >= _LEAST_CELLS], rows[:, cells >= _LEAST_CELLS]
+        self.old = StratumSpreads(*(x[:, self.columns] for x in vars(old).values()))
+        self.new = Moments.of(self._rows)
+        self._indicators, self._redundancy = indicators[self.columns], redundancy
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether the view sends one value for every sample, as it did not in training."""
+        return not self.new.inverse_std.any() and bool(self.old.variances.any())
+
+    def means(self, usual: Array, unsure: float = 0.0) -> ColumnMeans:
+        """The column means, from which to estimate the mix.
+
+        `unsure` is the variance by which the mix of the rows that have this view may be their own.
+        """
+        whole, within = self.old.mixed(usual).variance, usual @ self.old.variances
+        varies = whole > 0
+        unit = np.sqrt(within + 0.05 * whole)[varies]
+        noise = (self._sampling(usual) * whole + unsure * (whole - within))[varies] / unit**2
+        means = self.old.means[:, varies] / unit, self.new.mean[varies] / unit
+        return ColumnMeans(*means, noise, self._column_redundancy[varies])
+
+    def drift(self, mix: Array) -> Drift:
+        """Compare the batch with training rows whose strata have the shares `mix`."""
+        old, new = self.old.mixed(mix), Spread.of(self.new)
+        sampling, tiny = self._sampling(mix), 1e-24 * (old.variance + new.variance) + 1e-300
+        gaps, scores = new.mean - old.mean, self._scores
+        unit = np.sqrt(np.maximum(old.variance, new.variance) + tiny)
+        offset_alone, offset_all, size = _certainties(gaps / unit, sampling, scores, whiten=True)
+        # A log spread has the variance (kurtosis - 1) / 4n. That of training is not kept, so twice
+        # the batch's is taken. A column of rare values has no spread to speak of.
+        kurtosis = np.sum(scores**4, axis=0) / len(scores)
+        plain = self._is_mapped & (self.new.inverse_std > 0) & (kurtosis < self.new.count / 10)
+        logs = np.log((new.variance + tiny) / (old.variance + tiny)) / 2 * plain
+        noise = sampling * np.maximum(kurtosis - 1, 2) / 2
+        gain_alone, gain_all, _ = _certainties(logs, noise, scores**2, whiten=False)
+        gain_share = _either(gain_alone, gain_all * (old.variance > 0))
+        offset_share = _either(_either(offset_alone, offset_all), gain_share)
+        spread = np.sqrt(np.where(old.variance > 0, old.variance, unit**2))
+        moves = np.hypot(gaps, (np.sqrt(new.variance) - np.sqrt(old.variance)) * plain) / spread
+        moved = (offset_alone > 0) | (gain_alone > 0)
+        certainty = float(np.max(offset_share, initial=0))
+        size = max(size, float(np.mean(np.minimum(moves, 1e6) ** 2 + logs**2)))
+        fix = self._correction(old, new, gain_share, offset_share)
+        return Drift(
+            self._widened(moves, np.nan), self._widened(moved, False), certainty, size, fix
         )
-        gap = np.abs(new.mean - old.mean)
-        # Training rows lie closer to their own mean than new ones do, by about 1 / their number.
-        # In a mean over thousands of columns, that alone would be significant.
-        least = _LEAST_MOVE * np.sqrt(old.variance) + 1 / n_old
-        counts = (gap > least) & (old.count * new.count > 0)
-        freedom = np.maximum(np.minimum(n_old, n_new) - 1, 1) * 2
-        p = np.where(counts, 2 * student.sf(gap / np.sqrt(variance + 1e-300), freedom), 1)
-        return np.minimum(2 * p.reshape(2, -1).min(axis=0), 1)
 
-    def explained_by(self, mix: Array, usual: Array, redundancy: float) -> float:
-        """The share of the move in the columns' means that going from `usual` to `mix` explains.
-
-        What sampling noise leaves unexplained does not count against it.
-        """
-        scores, new = (
-            self.old_scores[:, : self.old.shape[1]],
-            self.new_scores[:, : self.old.shape[1]],
+    def matching(self, mix: Array) -> Correction | None:
+        """The map that gives every column its mean and spread in training, under this `mix`."""
+        everything = np.ones(len(self.columns))
+        return self._correction(
+            self.old.mixed(mix),
+            Spread.of(self.new),
+            everything * (self.old.mixed(mix).variance > 0),
+            everything,
         )
-        weights = [mix_weights(self.strata, self.weights, shares) for shares in (usual, mix)]
-        before, expected, now = *(Moments.of(scores, w) for w in weights), Moments.of(new)
-        scale = before.inverse_std * (now.count > 0)
-        moved, left = (np.sum(((now.mean - x.mean) * scale) ** 2) for x in (before, expected))
-        n_old = effective_size(weights[1]) * expected.count / weights[1].sum()
-        noise = redundancy * (scale > 0) @ (1 / np.maximum(now.count, 1) + 1 / np.maximum(n_old, 1))
-        return float(np.clip((moved - left) / max(moved - noise, 1e-3 * noise + 1e-300), 0, 1))
 
-    def offsets(self, mix: Array, rows: Array | slice) -> Array:
-        """What takes the means of the new rows, without wild values, to those of that mix."""
-        old = Moments.of(self.old, mix_weights(self.strata, self.weights, mix))
-        new = Moments.of(np.where(self.wild[rows], np.nan, self.new[rows]))
-        return np.where(old.count * new.count > 0, old.mean - new.mean, 0)
+    @property
+    def _is_mapped(self) -> Array:
+        """Categories are never rescaled: their frequency is no matter of calibration."""
+        return ~self._indicators
 
-    def quantiles(self, mix: Array, rows: Array | slice) -> tuple[Array, Array]:
-        """Those of the training rows in that mix and of the new rows; equal where one has none.
+    def _correction(
+        self, old: Spread, new: Spread, gain_share: Array, offset_share: Array
+    ) -> Correction | None:
+        gain_share, offset_share = gain_share * self._is_mapped, offset_share * self._is_mapped
+        if not offset_share.any():
+            return None
+        if self.sparse:  # a zero stays a zero, so a gain matches the mean square
+            old, new = (Spread(0 * x.mean, x.variance + x.mean**2) for x in (old, new))
+            gain_share = offset_share
+        fix = matching(new, old, gain_share, offset_share)
+        rest = float(np.median(fix.gain)) if self.sparse else 1.0
+        return Correction(self._widened(fix.gain, rest), self._widened(fix.offset, 0.0))
 
-        Wild values are left out: a gain that tamed them would crush the others.
-        """
-        new = np.where(self.wild[rows], np.nan, self.new[rows])
-        new = _quantiles(new, np.ones(len(new)))
-        old = _quantiles(self.old, mix_weights(self.strata, self.weights, mix))
-        unknown = np.isnan(old + new)
-        return np.where(unknown, 0, old), np.where(unknown, 0, new)
+    def _sampling(self, mix: Array) -> Array:
+        """The variance of the difference of the two sites' means, for a column of variance 1."""
+        return self._redundancy * (
+            1 / self.new.count + mix**2 @ (1 / np.maximum(self.old.counts, 1))
+        )
 
-    def moves(self, old: Array, new: Array) -> Array:
-        """How far each column's quantiles moved, in training standard deviations.
+    @cached_property
+    def _scores(self) -> Array:
+        """The standardised rows; a gap is 0, and the others are scaled up for it."""
+        scores = np.nan_to_num((self._rows - self.new.mean) * self.new.inverse_std)
+        return scores * np.sqrt(len(scores) / self.new.count)
 
-        A column that was constant is measured by the typical one of the others.
-        """
-        inverse = self.moments.inverse_std
-        typical = np.median(inverse[inverse > 0]) if inverse.any() else 1
-        return np.sqrt(np.mean((new - old) ** 2, axis=0)) * np.where(inverse > 0, inverse, typical)
+    @cached_property
+    def _column_redundancy(self) -> Array:
+        """For each column, the sum of its squared correlations with all columns."""
+        rows = _standardised(self._scores[:_CORRELATION_ROWS])
+        squares = np.sum(rows * (rows @ rows.T @ rows), axis=0) / len(rows) ** 2
+        return np.maximum(squares - rows.shape[1] / len(rows), 1)
 
-
-def _scores(squashed: Array) -> Array:
-    """The columns of values and of their squares, each followed by their mean in the row."""
-    parts = [(x, Moments.of(x.T).mean) for x in (squashed, squashed**2)]
-    return np.column_stack([*parts[0], *parts[1]])
-
-
-def _wild_cells(old: Array, new: Array) -> Array:
-    """New values, such as a code for "missing", that are far out whatever the gain and offset."""
-    (old_middle, old_range), (middle, spread) = _middle_and_range(old), _middle_and_range(new)
-    reach = _WILD_REACH * np.fmax.reduce(np.abs(old - old_middle))
-    ranges = np.maximum(reach / np.where(old_range * spread > 0, old_range, np.nan), _WILD_RANGES)
-    return (np.abs(new - old_middle) > reach) & (np.abs(new - middle) > ranges * spread)
+    def _widened(self, values: Array, rest: float) -> Array:
+        """Values for the compared columns, spread over all columns with `rest` for the others."""
+        wide = np.full(self.width, rest)
+        wide[self.columns] = values
+        return wide
 
 
-def _middle_and_range(X: Array) -> tuple[Array, Array]:
-    """Each column's median and interquartile range, of its known cells."""
-    places = np.outer([0.25, 0.5, 0.75], np.sum(~np.isnan(X), axis=0)).astype(int)
-    low, middle, high = np.take_along_axis(np.sort(X, axis=0), places, axis=0)
-    return middle, high - low
+def beyond_chance(statistic: Array | float, freedom: float, alpha: float = ALPHA) -> Array:
+    """Return 0 for a χ² that chance can explain, rising smoothly to 1 for one far above that."""
+    critical = chi2.isf(alpha, freedom)
+    return 1 - (critical / np.maximum(statistic, critical)) ** 2
 
 
-def _quantiles(X: Array, weights: Array) -> Array:
-    """Of each column's known cells. NumPy's weighted ones take many times as long."""
-    quantiles = np.empty((len(_LEVELS), X.shape[1]))
-    for j, column in enumerate(X.T):
-        order = column.argsort()  # gaps come last
-        values = column[order]
-        below = np.cumsum(weights[order] * ~np.isnan(values))
-        quantiles[:, j] = values[below.searchsorted(_LEVELS * below[-1])]
-    return quantiles
+def _certainties(
+    gaps: Array, noise: Array, rows: Array, whiten: bool
+) -> tuple[Array, float, float]:
+    """How surely each column's gap is real, how surely the others are together, and their size.
 
-
-def moved_columns(p_values: Array, indicators: Array) -> Array:
-    """The columns that have moved, in a view that has drifted."""
-    rates = false_discovery_control(p_values)
-    is_broad = np.sum(rates[~indicators] <= 0.1) > _BROAD * np.sum(~indicators)
-    return (rates <= 0.01) | (is_broad & ~indicators)
-
-
-def match_quantiles(old: Array, new: Array, moved: Array, keep_zero: bool) -> Correction:
-    """The gain and offset that take the `new` quantiles of the `moved` columns to the `old`.
-
-    A column that often sits on its floor, such as a count, is pinned there: under a square root,
-    a small error at the floor is a large one. One that was constant gets its constant back.
+    The gaps have the variances `noise`, and are correlated as the columns of `rows`. Whitening
+    also finds a move that is slight in every column, but in a direction that hardly varies.
     """
-    pinned = ((old[2] == old[0]) & (new[2] == new[0])) | keep_zero
-    origins = [np.where(pinned, 0 if keep_zero else q[0], q.mean(axis=0)) for q in (old, new)]
-    spread_old, spread_new = (
-        np.abs(q - origin).mean(axis=0) for q, origin in zip((old, new), origins, strict=True)
-    )
-    varied, varies = (np.ptp(q, axis=0) > 0 for q in (old, new))
-    gain = np.divide(spread_old, spread_new, out=np.ones(len(moved)), where=moved & varied & varies)
-    gain[moved & ~varied & (new[5] < new[-6])] = 0  # not for a rare value that training missed
-    return Correction(gain, np.where(moved, origins[0] - gain * origins[1], 0))
+    alone = beyond_chance(gaps**2 / noise, 1, ALPHA / len(gaps))
+    rows = _standardised(rows[:_CORRELATION_ROWS])
+    rest = gaps / np.sqrt(noise) * (1 - alone)
+    together, size = _together(rest, rows), 0.0
+    if whiten:
+        first, others = rows[::2], rows[1::2]
+        _, spreads, directions = np.linalg.svd(first / np.sqrt(len(first)), full_matrices=False)
+        shrink = 1 / np.sqrt(1 + spreads**2 / _FLOOR) - 1
+        points = np.vstack([rest, gaps, others])
+        points += (points @ directions.T * shrink) @ directions
+        together = max(together, _together(points[0], points[2:]))
+        size = float(points[1] @ points[1] / (np.sum(points[2:] ** 2) / len(others) + 1e-300))
+    return alone, together, size
+
+
+def _together(point: Array, rows: Array) -> float:
+    """How surely a point is too long to be like the centred rows (Satterthwaite's χ²)."""
+    gram = rows @ rows.T
+    length = gram.trace() / len(gram)
+    cross = (np.sum(gram**2) - np.sum(gram.diagonal() ** 2)) / (len(gram) * (len(gram) - 1))
+    if length <= 0:
+        return 0.0
+    freedom = float(np.clip(length**2 / (cross + 1e-300), 1, len(point)))
+    return float(beyond_chance(freedom * (point @ point) / length, freedom))
+
+
+def _either(first: Array, second: Array | float) -> Array:
+    return 1 - (1 - first) * (1 - second)
+
+
+def _standardised(rows: Array) -> Array:
+    return standardising(rows).apply(rows)
+
+
+def _codes(rows: Array) -> Array:
+    """The cells that hold their column's least or greatest value, where that stands far apart."""
+    codes = np.zeros(rows.shape, bool)
+    for extreme in (np.fmin.reduce(rows), np.fmax.reduce(rows)):
+        there = rows == extreme
+        rest = Moments.of(np.where(there, np.nan, rows))
+        far = np.abs(extreme - rest.mean) * rest.inverse_std > _CODE_DISTANCE
+        codes |= there & far & (there.sum(axis=0) > max(2, 0.01 * len(rows)))
+    return codes

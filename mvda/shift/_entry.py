@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from mvda._pipelines import steps_of, with_steps
+from mvda._pipelines import last_step, last_step_and_input
 from mvda._types import ViewsLike
 from mvda.data import Views, as_views
 from mvda.learner import Learner
@@ -16,19 +16,12 @@ _SUPPORTED = "a fitted LandmarkClassifier, LandmarkRegressor or LandmarkSurvival
 
 def learner_and_input(model: Any, X: ViewsLike) -> tuple[Learner, ViewsLike]:
     """The last step of a model, and X as the steps before it transform it."""
-    *transformers, learner = steps_of(model)
+    learner = last_step(model)
     if not isinstance(learner, Learner):
         raise ValueError(f"This needs {_SUPPORTED}, not a {type(learner).__name__}.")
-    if with_steps(model, lambda step: None if step is learner else step) is model:
-        raise ValueError(
-            f"This needs {_SUPPORTED}, alone or at the end of a Pipeline or a fitted search, not "
-            f"inside a {type(model).__name__}."
-        )
     if not learner.__sklearn_is_fitted__():
         raise NotFittedError(f"This needs {_SUPPORTED}; call fit first.")
-    for step in transformers:
-        X = step.transform(X)
-    return learner, X
+    return last_step_and_input(model, X)
 
 
 def with_ids_of(X: ViewsLike, views: Views) -> Views:

@@ -1,5 +1,6 @@
-"""A few hundred features that describe the training rows and a new site's rows alike."""
+"""Features that describe the stand-ins and a new site's rows alike, for linear models."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,34 +12,36 @@ from mvda._stored import stored
 from mvda._types import Array, Matrix
 from mvda.data import Views
 from mvda.kernels import dense
-from mvda.statistics import Correction, Moments, signed_root
+from mvda.statistics import Moments, signed_root
+from mvda.targets import FeaturePair
 
-#: Of a sparse view, only this many of the most frequent columns are looked at.
-_SPARSE_COLUMNS = 2000
-_MAX_FEATURES = 256
-#: Each pattern of views costs a solve, so patterns × features³ is kept under this.
-_SOLVE_BUDGET = 5e8
-#: In standard deviations.
+#: Of a sparse view, only this many of the most frequent columns are looked at. A linear model has
+#: this many columns of all views, the ones that differ most between the strata.
+MOST_COLUMNS = 2000
+#: A discriminant solves for each pattern of views, so its features are kept to this many, and
+#: patterns × features³ to the budget.
+_MOST_FEATURES, _SOLVE_BUDGET = 256, 5e8
+#: In standard deviations. Saved models depend on it.
 _CLIP = 10.0
 
 
 def compared_columns(old: Matrix) -> Array:
-    """The columns on which a view is judged: all, or the most frequent ones of a sparse view."""
+    """Return the columns on which a view is judged: all, or a sparse view's most frequent."""
     if not issparse(old):
         return np.arange(old.shape[1])
     counts = np.bincount(csr_array(old).indices, minlength=old.shape[1])
-    return np.argsort(-counts, kind="stable")[:_SPARSE_COLUMNS]
+    return np.argsort(-counts, kind="stable")[:MOST_COLUMNS]
 
 
 def dense_columns(values: Matrix, columns: Array) -> Array:
-    """A dense copy of some columns, in double precision."""
+    """Return a dense copy of some columns, in double precision."""
     return dense(values[:, columns]).astype(np.float64)
 
 
 @stored("SiteFeatures")
 @dataclass
 class SiteFeatures:
-    """One view's columns, standardised at one site. A gap is at the mean."""
+    """Some standardised columns of one view. A gap is at the mean."""
 
     columns: Array
     #: Which of them get a signed square root first.
@@ -47,11 +50,10 @@ class SiteFeatures:
     factor: Array
     #: For a wide view, the principal directions that take the place of its columns.
     directions: Array | None = None
-    #: What is applied before all else.
-    first: Correction | None = None
 
     @classmethod
     def of(cls, values: Matrix, columns: Array, rooted: Array) -> Self:
+        """Standardised by the statistics of these rows."""
         moments = Moments.of(_with_roots(dense_columns(values, columns), rooted))
         return cls(columns, rooted, moments.mean, moments.inverse_std)
 
@@ -66,17 +68,16 @@ class SiteFeatures:
 
     def scores(self, values: Matrix) -> Array:
         """The standardised columns."""
-        values = values if self.first is None else self.first.apply(values)
         scores = _with_roots(dense_columns(values, self.columns), self.rooted) - self.mean
         return np.clip(np.nan_to_num(scores * self.factor), -_CLIP, _CLIP)
 
 
 def _with_roots(X: Array, rooted: Array) -> Array:
-    return np.where(rooted, signed_root(X), X)
+    return np.where(rooted, signed_root(X), X) if rooted.any() else X
 
 
-def side_by_side(maps: dict[str, SiteFeatures], views: Views) -> Array:
-    """The features of all views; NaN where a row lacks the view."""
+def side_by_side(maps: Mapping[str, SiteFeatures], views: Views) -> Array:
+    """Return the features of all views; NaN where a row lacks the view."""
     blocks = [np.empty((len(views), 0))]
     for name, features in maps.items():
         rows, values = views.observed_rows(name)
@@ -85,48 +86,35 @@ def side_by_side(maps: dict[str, SiteFeatures], views: Views) -> Array:
     return np.hstack(blocks)
 
 
-@dataclass
-class SharedFeatures:
-    """The rows of training and of a new site, each standardised by its own statistics."""
+def local_features(
+    old: Views, new: Views, columns: Mapping[str, Array]
+) -> tuple[FeaturePair, dict[str, SiteFeatures]]:
+    """Return features that each site standardises by its own statistics, and the new site's maps.
 
-    old: Array
-    new: Array
-    #: The new rows, standardised by the statistics of training.
-    as_sent: Array
-    #: What gives `new` from the new site's views.
-    new_maps: dict[str, SiteFeatures]
+    They start from the signed square roots of these `columns` of each view. There are at most half
+    as many as new rows, and their directions come from the stand-ins alone, so neither those nor a
+    covariance of the features gives a new row away.
+    """
+    has = [views.select(*columns).observed for views in (old, new) if columns]
+    n_patterns = len(np.unique(np.vstack(has), axis=0)) if has else 1
+    left = min(_MOST_FEATURES, int(np.cbrt(_SOLVE_BUDGET / n_patterns)))
+    old_maps, new_maps = {}, {}
+    for done, name in enumerate(sorted(columns, key=lambda name: len(columns[name]))):
+        before, now = old.observed_rows(name)[1], new.observed_rows(name)[1]
+        rank = max(min(left, now.shape[0] // 2, len(new) // 2 - _width(new_maps)), 1)
+        rank = max(rank // (len(columns) - done), 1)
+        rooted = ~old.table(name).indicators[columns[name]]
+        pair = [SiteFeatures.of(values, columns[name], rooted) for values in (before, now)]
+        shared = (pair[0].factor > 0) & (pair[1].factor > 0)
+        pair = [replace(own, factor=own.factor * shared) for own in pair]
+        if len(columns[name]) > rank:
+            scores = pair[0].scores(before)
+            directions = randomized_svd(scores, min(rank, len(scores)), n_iter=2, random_state=0)[2]
+            pair = [replace(own, directions=directions.T) for own in pair]
+        old_maps[name], new_maps[name] = pair
+        left -= pair[0].width
+    return FeaturePair(side_by_side(old_maps, old), side_by_side(new_maps, new)), new_maps
 
-    @classmethod
-    def of(cls, old: Views, new: Views, names: list[str], *, roots: bool) -> Self:
-        """From the views in `names`. With `roots`, all but indicators get a signed square root."""
-        n_patterns = len(np.unique(np.vstack([_has(x, names) for x in (old, new)]), axis=0))
-        total = min(_MAX_FEATURES, int(np.cbrt(_SOLVE_BUDGET / n_patterns)))
-        old_maps, new_maps = {}, {}
-        for done, name in enumerate(sorted(names, key=lambda name: old.table(name).width)):
-            rank = max(total // (len(names) - done), 1)
-            old_maps[name], new_maps[name] = _paired_maps(old, new, name, rank, roots)
-            total -= new_maps[name].width
-        pairs = (old_maps, old), (new_maps, new), (old_maps, new)
-        before, now, as_sent = (side_by_side(*pair) for pair in pairs)
-        return cls(before, now, as_sent, new_maps)
 
-
-def _has(views: Views, names: list[str]) -> Array:
-    return views.select(*names).observed if names else np.zeros((len(views), 1), bool)
-
-
-def _paired_maps(
-    old: Views, new: Views, name: str, rank: int, roots: bool
-) -> tuple[SiteFeatures, SiteFeatures]:
-    """The features of one view at both sites, on the columns that vary at both."""
-    before, now = old.observed_rows(name)[1], new.observed_rows(name)[1]
-    columns = compared_columns(before)
-    rooted = ~old.table(name).indicators[columns] & roots
-    pair = [SiteFeatures.of(x, columns, rooted) for x in (before, now)]
-    shared = (pair[0].factor > 0) & (pair[1].factor > 0)
-    pair = [replace(features, factor=features.factor * shared) for features in pair]
-    if len(columns) > rank:
-        both = np.vstack([pair[0].scores(before), pair[1].scores(now)])
-        _, _, directions = randomized_svd(both, min(rank, len(both)), n_iter=2, random_state=0)
-        pair = [replace(features, directions=directions.T) for features in pair]
-    return pair[0], pair[1]
+def _width(maps: Mapping[str, SiteFeatures]) -> int:
+    return sum(features.width for features in maps.values())

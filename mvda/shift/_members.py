@@ -1,4 +1,4 @@
-"""A site's linear model and class weights in the form of experts, so that they can be explained."""
+"""A site's remedies in the form of experts, so that they can be explained."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,8 +8,10 @@ import numpy as np
 from mvda._types import Array
 from mvda.data import Views
 from mvda.landmarks import column_blocks
+from mvda.learner import corrected
 from mvda.learner.experts import Expert
 from mvda.shift._features import SiteFeatures, side_by_side
+from mvda.statistics import Correction
 from mvda.targets import Calibration
 
 
@@ -62,3 +64,35 @@ class SiteExpert(Expert):
     @property
     def row_bytes(self) -> int:
         return 24 * sum(len(own.columns) for own in self.maps.values())
+
+
+@dataclass
+class MappedExpert(Expert):
+    """Another expert, which reads the columns through a map."""
+
+    inner: Expert
+    first: dict[str, Correction]
+
+    @property
+    def view_names(self) -> list[str]:
+        return self.inner.view_names
+
+    def outputs(self, views: Views, rows: Array, shared: dict[Any, Any]) -> Array:
+        return self.inner.outputs(self._mapped(views), rows, shared.setdefault(id(self.first), {}))
+
+    def contributions(self, views: Views, direction: Array) -> dict[str, Array]:
+        return self.inner.contributions(self._mapped(views), direction)
+
+    @property
+    def baseline(self) -> Array:
+        return self.inner.baseline
+
+    def describe(self) -> dict[str, Any]:
+        return self.inner.describe()
+
+    @property
+    def row_bytes(self) -> int:
+        return self.inner.row_bytes
+
+    def _mapped(self, views: Views) -> Views:
+        return corrected(views, {name: self.first[name] for name in self.first if name in views})

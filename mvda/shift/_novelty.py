@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import betabinom
 
 from mvda._types import Array, ViewsLike
 from mvda.data import Views, map_blocks, patterns
 from mvda.kernels import own_threads
 from mvda.landmarks import input_bytes
 from mvda.learner import StandIns, corrected
+from mvda.shift._drift import ALPHA
 from mvda.shift._entry import learner_and_input, with_ids_of
 from mvda.shift._features import dense_columns
 from mvda.shift._panel import blanked
@@ -52,19 +54,45 @@ def novelty(model: Any, X: ViewsLike) -> pd.Series:
     True
     """
     learner, given = learner_and_input(model, X)
-    views, reference = with_ids_of(X, learner.match_views(given)), learner.record_.stand_ins
+    views = with_ids_of(X, learner.match_views(given))
+    scores = map_blocks(
+        partial(
+            _corrected_scores,
+            _typicalities(learner),
+            learner.record_.stand_ins,
+            learner.corrections_,
+        ),
+        views,
+        row_bytes=input_bytes(views) + 8 * len(learner.record_.stand_ins.y),
+    )
+    return pd.Series(np.asarray(scores), views.ids, name="novelty")
+
+
+def novel_share(model: Any, views: Views) -> tuple[float, bool]:
+    """Return the share of corrected rows with a novelty above 1, and whether it is beyond chance.
+
+    The threshold is itself a quantile of the training rows, which the test allows for.
+    """
+    scores = novelty_scores(_typicalities(model), model.record_.stand_ins, views)
+    if len(scores := scores[~np.isnan(scores)]) < _MIN_ROWS:
+        return np.nan, False
+    groups, share = model.record_.held_out.groups, float(np.mean(scores > 1))
+    n_old = len(np.unique(groups))
+    n_new = max(len(scores) * n_old // len(groups), 1)
+    above = n_old * USUAL_NOVEL_SHARE + 1
+    p_value = betabinom.sf(round(share * n_new) - 1, n_new, above, n_old + 1 - above)
+    return share, bool(p_value < ALPHA and share > 2.5 * USUAL_NOVEL_SHARE)
+
+
+def _typicalities(learner: Any) -> dict[str, Typicality]:
+    reference = learner.record_.stand_ins
     strata, typicalities = learner.target_.strata(reference.y), {}
     for name, old in reference.values.items():
-        seen = reference.observed[:, views.names.index(name)]
+        seen = reference.observed[:, learner.view_names_.index(name)]
         if seen.sum() >= _MIN_ROWS and name not in learner.ignored_views_:
             blank = blanked(learner.corrections_, name, old.shape[1])
             typicalities[name] = Typicality(old, strata[seen], reference.groups[seen], blank)
-    scores = map_blocks(
-        partial(_corrected_scores, typicalities, reference, learner.corrections_),
-        views,
-        row_bytes=input_bytes(views) + 8 * len(strata),
-    )
-    return pd.Series(np.asarray(scores), views.ids, name="novelty")
+    return typicalities
 
 
 def _corrected_scores(typicalities: Any, reference: StandIns, fixes: Any, views: Views) -> Array:

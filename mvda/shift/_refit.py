@@ -1,4 +1,4 @@
-"""Fitting a model's committee again, on the training rows that it kept and on new ones."""
+"""Fitting a model's committee again: on its stand-ins, on a site's labelled rows, or on both."""
 
 import warnings
 from copy import copy
@@ -7,17 +7,24 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.base import clone
 
 from mvda._types import Array
 from mvda.data import Views
 from mvda.landmarks import stacked_tables
 from mvda.learner import Learner
+from mvda.statistics import StratumSpreads
+from mvda.targets.classes import class_weights
+
+#: What a refit leaves as it was: how the model reads its input, and what `adapt` has done so far.
+_KEPT = {"schema_", "view_names_", "n_features_in_", "feature_names_in_", "target_names_"}
+_KEPT |= {"corrections_", "ignored_views_", "site_", "adaptation_"}
 
 
 @dataclass
 class Rows:
-    """Labelled rows in the model's own form: matched views, and targets in their plain form."""
+    """Labelled rows: matched views, and targets as `fit` takes them."""
 
     views: Views
     y: Array
@@ -26,10 +33,24 @@ class Rows:
     sites: Array | None = None
 
     @classmethod
-    def kept_by(cls, model: Learner) -> Self:
-        """The model's sample of training rows."""
-        kept = model.record_.stand_ins
-        return cls(kept.views(model.schema_), kept.y, kept.weights, kept.groups, kept.sites)
+    def standing_for(cls, model: Learner) -> Self:
+        """The model's stand-ins, with noise that gives their columns the spread of training.
+
+        They are smoother than samples, and a model fitted on them would be too sure.
+        """
+        record, rng = model.record_, np.random.default_rng(0)
+        views, kept = record.stand_in_views, record.stand_ins
+        tables, strata = dict(views.tables), model.target_.strata(kept.y)
+        for name, table in views.tables.items():
+            if not (kept.are_samples or issparse(table.values)):
+                wanted = record.moments(name).variance
+                strata = np.minimum(strata, len(wanted) - 1)
+                own = StratumSpreads.of_rows(table.values, np.eye(len(wanted))[strata]).variances
+                spread = np.sqrt(np.maximum(wanted - own, 0))[strata] * ~table.indicators
+                noise = spread * rng.standard_normal(spread.shape)
+                tables[name] = replace(table, values=table.values + noise)
+        y = model.target_.as_given(kept.y)
+        return cls(views.with_tables(tables), y, kept.weights, kept.groups, kept.sites)
 
     @classmethod
     def of(cls, views: Views, y: Array) -> Self:
@@ -37,44 +58,37 @@ class Rows:
         return cls(views, y, np.ones(len(y)), np.arange(len(y)))
 
     def then(self, other: Self) -> Self:
-        """These rows followed by the `other` ones, without sites."""
+        """These rows followed by the `other` ones, which are one more site if these have sites."""
         tables = {n: stacked_tables(t, other.views.table(n)) for n, t in self.views.tables.items()}
+        sites = self.sites
         return type(self)(
             Views.from_tables(tables, pd.RangeIndex(len(self.y) + len(other.y)), False),
             np.concatenate([self.y, other.y]),
             np.append(self.weights / self.weights.mean(), other.weights / other.weights.mean()),
             np.append(self.groups, other.groups + self.groups.max() + 1),
+            None if sites is None else np.append(sites, np.full(len(other.y), sites.max() + 1)),
         )
-
-    def relabelled(self, codes: Array) -> Self:
-        """The same rows, with class k called `codes[k]`."""
-        return replace(self, y=codes[self.y])
 
 
 def can_refit(model: Learner) -> bool:
-    """Whether the model kept rows of all its views. It keeps none of a precomputed one."""
+    """Return whether the model has stand-ins in all its views. A precomputed one has none."""
     return all(fitted.kind == "features" for fitted in model.schema_.values())
 
 
 def refitted(model: Any, rows: Rows, verbose: bool) -> Any:
-    """A copy of the model whose committee is fitted on `rows`. All else is left as it was."""
-    fresh = clone(model).set_params(verbose=verbose)
-    if "class_weight" in fresh.get_params():  # it names labels, and these are codes
-        fresh.set_params(class_weight=None)
+    """Return a copy of the model that has learnt from `rows`, and reads its input as before."""
+    fresh = clone(model).set_params(verbose=verbose, views=None)
     groups = rows.groups if np.ptp(rows.groups) else None
-    y = rows.y if rows.y.ndim == 1 else model.target_.as_given(rows.y)
-    with warnings.catch_warnings():  # they would name rows that the user has never seen
-        warnings.simplefilter("ignore", UserWarning)
-        fresh.fit(rows.views, y, sample_weight=rows.weights, groups=groups, sites=rows.sites)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of rows nobody has seen
+        fresh.fit(rows.views, rows.y, sample_weight=rows.weights, groups=groups, sites=rows.sites)
     twin = copy(model)
-    twin.target_, twin.committee_, twin.record_ = fresh.target_, fresh.committee_, fresh.record_
+    vars(twin).update({k: x for k, x in vars(fresh).items() if k.endswith("_") and k not in _KEPT})
+    twin.record_ = replace(fresh.record_, schema=model.schema_)
     return twin
 
 
-def held_out_at(model: Learner, positions: Array, in_use: Array) -> Array:
-    """The fused evidence of the training rows at these `positions`; NaN for any that was not kept.
-
-    `in_use` says which views count.
-    """
-    held_out = model.record_.held_out
-    return pd.DataFrame(held_out.fused(in_use), held_out.positions).reindex(positions).to_numpy()
+def set_mix(model: Any, mix: Array | None) -> None:
+    """Give a model a new prior, if its kind has one. "balanced" weights then balance that mix."""
+    if mix is not None:
+        model.class_mix_ = mix
+        model.class_weight_ = class_weights(model.class_weight, model.classes_, mix)

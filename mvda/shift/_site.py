@@ -1,36 +1,21 @@
-"""What an adapted model keeps of its site, beyond column maps and a class mix."""
+"""What an adapted model keeps of its site, beyond its column maps and its class mix."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import compress
+from typing import Self
 
 import numpy as np
 
 from mvda._stored import stored
 from mvda._types import Array, ViewsLike, ViewSpec
 from mvda.data import Schema, Views, patterns
-from mvda.learner import Member
-from mvda.shift._discriminant import Discriminant
+from mvda.learner import Member, corrected
 from mvda.shift._features import SiteFeatures, side_by_side
-from mvda.shift._members import MixedCalibration, SiteExpert
+from mvda.shift._members import MappedExpert, MixedCalibration, SiteExpert
 from mvda.shift._panel import with_model_columns
+from mvda.statistics import Correction, Discriminant, LinearTerm, Moments
 from mvda.targets import LinearCalibration
-
-
-@stored("LinearTerm")
-@dataclass
-class LinearTerm:
-    """features @ coef + intercept, with a feature that a row lacks at its mean of 0."""
-
-    coef: Array
-    intercept: Array
-
-    def evidence(self, features: Array) -> Array:
-        return np.nan_to_num(features) @ self.coef + self.intercept
-
-    def coefficients(self, seen: Array) -> tuple[Array, Array]:
-        """The slopes, by (feature, output), and the intercepts, given the features `seen`."""
-        return self.coef[seen], self.intercept
 
 
 @stored("Validation")
@@ -42,20 +27,86 @@ class Validation:
     metric: str
     n_labels: int
     before: float
+    #: NaN if the labels do not look like a fair sample, or are too few to hold one out.
     after: float
+
+
+@stored("CheckedLabels")
+@dataclass
+class CheckedLabels:
+    """A fair sample of a site's targets, and the adapted model's evidence for them, held out."""
+
+    evidence: Array
+    y: Array
+
+
+@stored("Remedy")
+@dataclass
+class Remedy:
+    """One term of an adapted model's evidence: the committee's or a linear model's, @ `weights`."""
+
+    weights: Array
+    #: By view, what takes the corrected columns to those that this remedy reads.
+    first: dict[str, Correction] = field(default_factory=dict)
+    #: If None, the remedy is the committee.
+    linear: Discriminant | LinearTerm | None = None
+    features: dict[str, SiteFeatures] = field(default_factory=dict)
+
+    def evidence(self, views: Views, own: Callable[[Views], Array]) -> Array:
+        """Its share of the evidence for corrected views, given the committee's `own` way."""
+        views = corrected(views, self.first)
+        if self.linear is None:
+            return own(views) @ self.weights
+        return self.linear.evidence(side_by_side(self.features, views)) @ self.weights
+
+    def members(
+        self, views: Views, members: list[Member], weights: Array
+    ) -> Iterator[tuple[Member, Array]]:
+        """Its share as members, with their weight for each row, given the committee's.
+
+        A linear model is a member for each set of views that some row has.
+        """
+        if self.linear is not None:
+            members, weights = self._linear_members(views, self.linear)
+        for member, own in zip(members, weights.T, strict=True):
+            expert = MappedExpert(member.expert, self.first) if self.first else member.expert
+            calibration = MixedCalibration(member.calibration, self.weights)
+            yield Member(expert, calibration, member.strength), own
+
+    def _linear_members(
+        self, views: Views, linear: Discriminant | LinearTerm
+    ) -> tuple[list[Member], Array]:
+        names, widths = list(self.features), [own.width for own in self.features.values()]
+        members, columns = [], []
+        for has, rows in patterns(views.observed):
+            seen = has[[views.names.index(name) for name in names]]
+            maps = {name: self.features[name] for name in compress(names, seen)}
+            coef, intercept = linear.coefficients(np.repeat(seen, widths))
+            expert = SiteExpert(list(compress(views.names, has)), maps, coef)
+            calibration = LinearCalibration(np.ones(len(intercept)), intercept)
+            members.append(Member(expert, calibration, 0.0))
+            columns.append(np.isin(np.arange(len(views)), rows))
+        return members, np.column_stack(columns)
+
+    def after(self, undoing: dict[str, Correction]) -> Self:
+        """The same remedy, for columns that have had a further map, which `undoing` reverses."""
+        return replace(self, first=composed(undoing, self.first))
 
 
 @stored("Site")
 @dataclass
 class Site:
-    """evidence = the committee's evidence @ `mixing` + a `linear` model's, on `features`."""
+    """The evidence at one site is the sum of its `remedies`."""
 
-    mixing: Array | None = None
-    features: dict[str, SiteFeatures] = field(default_factory=dict)
-    linear: Discriminant | LinearTerm | None = None
+    remedies: list[Remedy]
     #: By view, the columns that the site need not send. If None, it sends just those of training.
     optional_columns: dict[str, list[str]] | None = None
     validation: Validation | None = None
+    labelled: CheckedLabels | None = None
+    #: By view, the moments of the site's corrected columns. A later batch is compared with them.
+    moments: dict[str, Moments] = field(default_factory=dict)
+    #: From 0 to 1, how surely the site's columns had drifted.
+    drift: float = 0.0
 
     def completed(self, X: ViewsLike, schema: Schema, spec: ViewSpec) -> ViewsLike:
         """The site's data, with the model's columns."""
@@ -65,32 +116,17 @@ class Site:
 
     def evidence(self, views: Views, own: Callable[[Views], Array]) -> Array:
         """The fused evidence for corrected views, given how the committee computes its `own`."""
-        evidence = own(views) if self.mixing is None else own(views) @ self.mixing
-        if self.linear is None:
-            return evidence
-        return evidence + self.linear.evidence(side_by_side(self.features, views))
+        return np.sum([remedy.evidence(views, own) for remedy in self.remedies], axis=0)
 
     def members(
         self, views: Views, members: list[Member], weights: Array
     ) -> tuple[list[Member], Array]:
-        """The same evidence as a weighted sum over members, given the committee's.
+        """The same evidence as a weighted sum over members, given the committee's."""
+        pairs = [pair for own in self.remedies for pair in own.members(views, members, weights)]
+        return [member for member, _ in pairs], np.column_stack([own for _, own in pairs])
 
-        The linear model becomes a member for each set of views that some row has.
-        """
-        if self.mixing is not None:
-            members = [
-                replace(member, calibration=MixedCalibration(member.calibration, self.mixing))
-                for member in members
-            ]
-        if self.linear is None:
-            return members, weights
-        names, widths = list(self.features), [own.width for own in self.features.values()]
-        added, columns = [], [weights]
-        for has, rows in patterns(views.observed):
-            seen = has[[views.names.index(name) for name in names]]
-            maps = {name: self.features[name] for name in compress(names, seen)}
-            coef, intercept = self.linear.coefficients(np.repeat(seen, widths))
-            expert = SiteExpert(list(compress(views.names, has)), maps, coef)
-            added.append(Member(expert, LinearCalibration(np.ones(len(intercept)), intercept), 0.0))
-            columns.append(np.isin(np.arange(len(views)), rows)[:, None])
-        return [*members, *added], np.hstack(columns)
+
+def composed(first: dict[str, Correction], then: dict[str, Correction]) -> dict[str, Correction]:
+    """Return for each view one correction followed by the other."""
+    both = {name: first[name].then(then[name]) for name in first if name in then}
+    return first | then | both

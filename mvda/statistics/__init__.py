@@ -2,24 +2,43 @@
 
 from mvda.statistics._copy_search import find_copies
 from mvda.statistics._folds import folds_in_turn, splitter
+from mvda.statistics._linear_models import Discriminant, LinearTerm
+from mvda.statistics._matching import Spread, StratumSpreads, matching
+from mvda.statistics._mix import (
+    ColumnMeans,
+    MixPrior,
+    mix_from_evidence,
+    mix_from_means,
+    towards_mix,
+)
 from mvda.statistics._moments import Moments
 from mvda.statistics._ranks import Ranks
 from mvda.statistics._scaling import Correction, Scaling, fit_scaling, signed_root, standardising
 from mvda.statistics._wild_cells import Fences, WildCells, fit_fences, tame
 
 __all__ = [
+    "ColumnMeans",
     "Correction",
+    "Discriminant",
     "Fences",
+    "LinearTerm",
+    "MixPrior",
     "Moments",
     "Ranks",
     "Scaling",
+    "Spread",
+    "StratumSpreads",
     "WildCells",
     "find_copies",
     "fit_fences",
     "fit_scaling",
     "folds_in_turn",
+    "matching",
+    "mix_from_evidence",
+    "mix_from_means",
     "signed_root",
     "splitter",
     "standardising",
     "tame",
+    "towards_mix",
 ]

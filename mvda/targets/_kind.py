@@ -15,8 +15,17 @@ import pandas as pd
 from mvda._types import Array, PerSample
 from mvda.data import Views
 from mvda.drawing import Chart, Counts
+from mvda.statistics import MixPrior
 from mvda.targets._calibration import Calibrated
 from mvda.targets._metric import Metric, Outputs
+from mvda.targets._new_site import (
+    ReadLabels,
+    SiteBatch,
+    SiteFit,
+    SiteLabels,
+    SiteScore,
+    mix_prior_of_ranges,
+)
 from mvda.targets._rows import TargetRows
 from mvda.targets._strata import site_balance
 
@@ -143,6 +152,45 @@ class TargetKind(ABC):
         betray their targets, and one of groups that differ in their targets would seem wrong.
         """
         return held_out - mean_shift
+
+    # A new site. What a model predicts from is evidence, and for classes a prior: the `mix`.
+
+    @abstractmethod
+    def read_site_labels(self, model: Any, views: Views, y: PerSample) -> ReadLabels:
+        """Check the targets that a user gives a fitted model for some of the samples."""
+
+    def mix_prior(self, shares: Array) -> MixPrior:
+        """What to expect of the mix of the `strata` at a site, given their shares so far."""
+        return mix_prior_of_ranges(shares)
+
+    def own_mix(
+        self, untouched: Array, matched: Array, held_out: Array, usual: Array
+    ) -> tuple[Array, float]:
+        """The mix that a model's `untouched` evidence shows, and from 0 to 1 how far to trust it.
+
+        `matched` is the evidence once the columns have the means and spreads of training.
+        """
+        return usual, 0.0
+
+    def expected(self, evidence: Array, mix: Array | None) -> Array:
+        """The Y that evidence leads one to expect. Both have the outputs as their last axis."""
+        return evidence
+
+    def fit_site(self, batch: SiteBatch) -> SiteFit:
+        """The remedies for a batch without labels, and their weights."""
+        return SiteFit.averaging(batch)
+
+    @abstractmethod
+    def fit_site_labels(self, batch: SiteBatch, fit: SiteFit, labels: SiteLabels) -> SiteFit:
+        """The `fit` without labels, with what these add."""
+
+    @abstractmethod
+    def site_score(self, evidence: Array, y: Array, mix: Array | None) -> SiteScore:
+        """How well evidence predicts some of a site's targets."""
+
+    def guess_site_targets(self, batch: SiteBatch, labels: SiteLabels, known: Array) -> Array:
+        """y for every row, if the model has only the `known` ones of this kind's outputs."""
+        raise NotImplementedError(f"{type(self).__name__} cannot gain outputs at a site.")
 
     # Scoring
 

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from mvda.shift._prior import estimate_mix
+from mvda.shift._self_training import _towards
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize_scalar
 from scipy.spatial.distance import cdist
@@ -8,10 +10,8 @@ from scipy.stats import multivariate_normal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from mvda.shift import _for_numbers
-from mvda.shift._discriminant import Discriminant
-from mvda.shift._prior import estimate_mix
-from mvda.shift._self_training import _towards
 from mvda.shift._typicality import Cloud
+from mvda.statistics._linear_models import Discriminant
 
 RNG = np.random.default_rng(0)
 CODES = np.arange(300) % 3

@@ -13,6 +13,7 @@ from mvda.persistence._migrations import (
     _format1_adaptation,
     _format1_learner,
     _format2_record,
+    _format2_site,
 )
 
 FORMAT = 3
@@ -28,6 +29,7 @@ STEPS: dict[int, list[Callable[[Any], None]]] = {
     ],
     2: [
         _format2_record.add_records,
+        _format2_site.list_remedies,
     ],
 }
 

@@ -15,18 +15,28 @@ from sklearn.dummy import DummyClassifier
 from mvda._pipelines import last_step_and_input
 from mvda._stored import stored
 from mvda._types import Array, PerSample
-from mvda.data import Views
+from mvda.data import Views, known_labels
 from mvda.drawing import Chart, Counts
 from mvda.messages import listed
+from mvda.statistics import MixPrior
 from mvda.targets._calibration import Calibrated
 from mvda.targets._kind import TargetKind
 from mvda.targets._losses import brier_loss
 from mvda.targets._metric import Metric, Outputs
+from mvda.targets._new_site import ReadLabels, SiteBatch, SiteFit, SiteLabels, SiteScore
 from mvda.targets._rows import TargetRows
 from mvda.targets.classes._baselines import class_baselines
 from mvda.targets.classes._calibration import calibrate_classes, log_softmax
 from mvda.targets.classes._exhibits import class_exhibits
 from mvda.targets.classes._metrics import CLASS_METRICS, recall
+from mvda.targets.classes._new_site import (
+    class_mix_prior,
+    fit_class_labels,
+    fit_classes,
+    guess_classes,
+    predicted_mix,
+    site_classes,
+)
 from mvda.targets.classes._reading import class_codes, joined_classes, review_classes
 
 
@@ -116,6 +126,35 @@ class Classes(TargetKind):
     def predict(self, evidence: Array, prior: Array) -> Array:
         """The log-probability of each class."""
         return log_softmax(evidence + np.log(prior + 1e-300))
+
+    def read_site_labels(self, model: Any, views: Views, y: PerSample) -> ReadLabels:
+        rows, given = known_labels(views, y)
+        classes, codes = site_classes(self.labels, given)
+        return ReadLabels(SiteLabels(rows, codes), replace(self, labels=classes))
+
+    def mix_prior(self, shares: Array) -> MixPrior:
+        return class_mix_prior(shares)
+
+    def own_mix(
+        self, untouched: Array, matched: Array, held_out: Array, usual: Array
+    ) -> tuple[Array, float]:
+        return predicted_mix(untouched, matched, held_out, usual)
+
+    def expected(self, evidence: Array, mix: Array | None) -> Array:
+        return np.exp(self.predict(evidence, np.ones(self.n_outputs) if mix is None else mix))
+
+    def fit_site(self, batch: SiteBatch) -> SiteFit:
+        return fit_classes(batch)
+
+    def fit_site_labels(self, batch: SiteBatch, fit: SiteFit, labels: SiteLabels) -> SiteFit:
+        return fit_class_labels(batch, fit, labels, self.labels)
+
+    def site_score(self, evidence: Array, y: Array, mix: Array | None) -> SiteScore:
+        accuracy = float(np.mean(self.expected(evidence, mix).argmax(axis=1) == y))
+        return SiteScore("accuracy", accuracy, 1 - accuracy)
+
+    def guess_site_targets(self, batch: SiteBatch, labels: SiteLabels, known: Array) -> Array:
+        return guess_classes(batch, labels, known, self.n_outputs)
 
     @property
     def metrics(self) -> Mapping[str, Metric]:

@@ -12,19 +12,21 @@ from sklearn.dummy import DummyRegressor
 from mvda._pipelines import last_step, last_step_and_input
 from mvda._stored import stored
 from mvda._types import Array, PerSample
-from mvda.data import Views
+from mvda.data import Views, known_labels
 from mvda.drawing import Chart, Counts
 from mvda.statistics import Moments
 from mvda.targets._calibration import Calibrated, LinearCalibration, credibility
 from mvda.targets._kind import TargetKind
 from mvda.targets._losses import squared_loss
 from mvda.targets._metric import Metric, Outputs
+from mvda.targets._new_site import ReadLabels, SiteBatch, SiteFit, SiteLabels, SiteScore
 from mvda.targets._rows import TargetRows
 from mvda.targets._strata import ranges
 from mvda.targets.numbers._baselines import number_baselines
 from mvda.targets.numbers._exhibits import number_exhibits
 from mvda.targets.numbers._metrics import NUMBER_METRICS
-from mvda.targets.numbers._reading import numeric_targets
+from mvda.targets.numbers._new_site import fit_numbers, site_numbers
+from mvda.targets.numbers._reading import in_fitted_order, numeric_targets
 from mvda.targets.survival import warn_of_follow_up
 
 
@@ -146,6 +148,19 @@ class Numbers(TargetKind):
     def predict(self, evidence: Array) -> Array:
         """The targets, in their own units and shape."""
         return self.mean + self.scale * evidence.reshape(len(evidence), *self.mean.shape)
+
+    def read_site_labels(self, model: Any, views: Views, y: PerSample) -> ReadLabels:
+        rows, given = known_labels(views, in_fitted_order(model, y))
+        return ReadLabels(site_numbers(views, rows, given, model.record_.held_out.y), self)
+
+    def fit_site_labels(self, batch: SiteBatch, fit: SiteFit, labels: SiteLabels) -> SiteFit:
+        coded = SiteLabels(labels.rows, self.encode(labels.y))
+        return fit_numbers(batch, fit, coded, self.encode(batch.held_out.y))
+
+    def site_score(self, evidence: Array, y: Array, mix: Array | None) -> SiteScore:
+        errors = (evidence - self.encode(y)) * self.units()[1]
+        error = float(np.sqrt(np.mean(errors**2, axis=0)).mean())
+        return SiteScore("RMSE", error, error)
 
     @property
     def metrics(self) -> Mapping[str, Metric]:

@@ -12,23 +12,20 @@ from mvda.targets.survival._reading import (
     NAMES_NO_EVENT,
     check_event_count,
     events_and_times,
-    in_two_columns,
     refuse_survival,
     warn_of_follow_up,
 )
-from mvda.targets.survival._risk_sets import LifeTable, PartialLikelihood, Steps
+from mvda.targets.survival._risk_sets import LifeTable, Steps
 from mvda.targets.survival._scores import harrell_concordance
 
 __all__ = [
     "NAMES_NO_EVENT",
     "LifeTable",
-    "PartialLikelihood",
     "Steps",
     "Survival",
     "check_event_count",
     "events_and_times",
     "harrell_concordance",
-    "in_two_columns",
     "life_tables",
     "median_times",
     "numbers_at_risk",

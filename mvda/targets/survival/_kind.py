@@ -18,11 +18,12 @@ from scipy.optimize import minimize_scalar
 from mvda._pipelines import last_step, last_step_and_input, steps_of
 from mvda._stored import stored
 from mvda._types import Array, PerSample
-from mvda.data import Views
+from mvda.data import Views, known_labels
 from mvda.drawing import Chart, Counts
 from mvda.targets._calibration import Calibrated, LinearCalibration, credibility
 from mvda.targets._kind import TargetKind
 from mvda.targets._metric import Metric, Outputs
+from mvda.targets._new_site import ReadLabels, SiteBatch, SiteFit, SiteLabels, SiteScore
 from mvda.targets._rows import TargetRows
 from mvda.targets._strata import ranges
 from mvda.targets.survival._baseline_hazard import baseline_hazard, overall_hazard
@@ -30,7 +31,8 @@ from mvda.targets.survival._baselines import KaplanMeierGuess, cox_baselines
 from mvda.targets.survival._exhibits import survival_exhibits
 from mvda.targets.survival._kaplan_meier import risk_groups
 from mvda.targets.survival._metrics import scored_times, survival_metrics
-from mvda.targets.survival._reading import event_records, events_and_times
+from mvda.targets.survival._new_site import chance_of_only_events, fit_survival
+from mvda.targets.survival._reading import event_records, events_and_times, in_two_columns
 from mvda.targets.survival._risk_sets import LifeTable, PartialLikelihood, Steps
 from mvda.targets.survival._scores import harrell_concordance
 
@@ -168,6 +170,24 @@ class Survival(TargetKind):
     def baseline_hazard(self, risk: Array, y: Array, weights: Array) -> Steps:
         """The cumulative hazard at a risk of 0, given held-out risks of some training rows."""
         return baseline_hazard(Steps(self.times, self.hazard, 0.0), risk, y, weights)
+
+    def read_site_labels(self, model: Any, views: Views, y: PerSample) -> ReadLabels:
+        rows, given = known_labels(views, in_two_columns(y))
+        if not len(rows):
+            return ReadLabels(SiteLabels(rows, rows), self)
+        event, time = events_and_times(views[rows], given)
+        return ReadLabels(SiteLabels(rows, self.targets(event, time, np.ones(len(rows)))), self)
+
+    def fit_site_labels(self, batch: SiteBatch, fit: SiteFit, labels: SiteLabels) -> SiteFit:
+        baseline = self.baseline_hazard(batch.held_out_evidence[:, 0], *batch.held_out)
+        event, time = labels.y[:, 0], labels.y[:, 1]
+        events = event * (time <= self.times[-1])  # later ones have no exposure
+        picked = chance_of_only_events(event, self.event_share)
+        return fit_survival(batch, fit, labels.rows, events, baseline.at(time), picked)
+
+    def site_score(self, evidence: Array, y: Array, mix: Array | None) -> SiteScore:
+        concordance = harrell_concordance(y[:, 0] > 0, y[:, 1], evidence[:, 0])
+        return SiteScore("concordance", concordance, 1 - concordance)
 
     @property
     def metrics(self) -> Mapping[str, Metric]:

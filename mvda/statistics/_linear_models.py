@@ -1,4 +1,4 @@
-"""Linear discriminant analysis on weighted labels, for rows that lack some features."""
+"""Two linear models of features, for rows that may lack some: a plain one, and a discriminant."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,6 +8,22 @@ import numpy as np
 from mvda._stored import stored
 from mvda._types import Array
 from mvda.data import patterns
+
+
+@stored("LinearTerm")
+@dataclass
+class LinearTerm:
+    """features @ coef + intercept, with a feature that a row lacks at its mean of 0."""
+
+    coef: Array
+    intercept: Array
+
+    def evidence(self, features: Array) -> Array:
+        return np.nan_to_num(features) @ self.coef + self.intercept
+
+    def coefficients(self, seen: Array) -> tuple[Array, Array]:
+        """The slopes, by (feature, output), and the intercepts, given the features `seen`."""
+        return self.coef[seen], self.intercept
 
 
 @stored("Discriminant")
@@ -54,7 +70,3 @@ class Discriminant:
         means = self.means[:, seen].T
         coef = np.linalg.solve(self.covariance[np.ix_(seen, seen)], means)
         return coef, -0.5 * np.sum(means * coef, axis=0)
-
-    def times(self, factor: float) -> Self:
-        """The discriminant whose evidence is `factor` times this one's."""
-        return type(self)(self.means, self.covariance / factor)

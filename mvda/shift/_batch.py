@@ -1,0 +1,154 @@
+"""A sample of a new site's rows, and a copy of the model that takes the site's columns."""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+
+from mvda._types import Array, PerSample, ViewsLike
+from mvda.data import Views, draw_rows, fetch, map_blocks, sample_rows, sum_blocks
+from mvda.landmarks import input_bytes
+from mvda.learner import Learner, corrected, fused_evidence
+from mvda.messages import Note, counted, listed
+from mvda.shift._entry import learner_and_input, with_ids_of
+from mvda.shift._panel import blanking, with_model_columns
+from mvda.shift._refit import Rows, can_refit, refitted, set_mix
+from mvda.shift._site import Remedy, Site, composed
+from mvda.statistics import Correction, tame
+from mvda.targets import SiteLabels
+
+#: More rows of each view than this add little: a model keeps at most 2,000 to compare with.
+_MOST_ROWS, _MOST_BYTES = 4000, 2**27
+#: At most this many times as many labelled rows are used.
+_LABELLED_BATCHES = 5
+#: Lost columns call for a refit if their loss changes this share of the evidence's variance.
+_NOTICEABLE = 0.01
+
+
+class Batch:
+    """The rows on which a site is judged.
+
+    Attributes
+    ----------
+    original : the last step of the model that was given
+    model : its copy, for the site's panel of columns
+    views : all rows; `sent` is the sample of them at the positions `rows`, in random order
+    counts : how many of all rows have each view
+    labels : the labelled rows of the sample, and `labelled_kind` the kind of their targets
+    notes : what was done to the model
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        X: ViewsLike,
+        y: PerSample = None,
+        least_rows: int = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.verbose = verbose
+        self.original, given = learner_and_input(model, X)
+        self.model: Any = copy(self.original)
+        self.model.site_ = None  # so that it takes the model's own columns
+        given, self.panel = with_model_columns(given, self.model.schema_, self.model.views)
+        self.views = with_ids_of(X, self.model.match_views(given))
+        self.model.site_ = self.original.site_
+        if not len(self.views):
+            raise ValueError("X has no samples.")
+        self.counts = sum_blocks(_view_counts, self.views, row_bytes=2**9)
+        self._draw(y, least_rows)
+        (self.sent,) = fetch(self.views, np.sort(self.rows))
+        self.sent = self.sent[np.argsort(np.argsort(self.rows))]
+        self.notes: list[Note] = []
+        self._fit_to_panel()
+
+    def column_names(self, name: str, mask: Array) -> list[Any]:
+        """The user's columns behind those coded columns of a view that `mask` marks."""
+        table = self.sent.table(name)
+        return table.source_columns[np.unique(table.sources[mask])].tolist()
+
+    def _draw(self, y: PerSample, least_rows: int) -> None:
+        """Choose the sample, which takes in the labelled rows."""
+        affordable = _MOST_BYTES // (input_bytes(self.views) * len(self.views.names))
+        size = int(np.clip(affordable, 300, _MOST_ROWS))
+        rows = draw_rows(self.views, max(size, least_rows), 0).rows
+        labels, self.labelled_kind = SiteLabels(rows[:0], rows[:0]), self.model.target_
+        if isinstance(y, Mapping) and any(map(pd.api.types.is_list_like, y.values())):
+            y = pd.Series(y).apply(pd.Series)  # each sample's label is a row
+        if y is not None:
+            labels, self.labelled_kind = self.model.target_.read_site_labels(
+                self.model, self.views, y
+            )
+            labels = labels[sample_rows(len(labels), _LABELLED_BATCHES * size, 0)]
+        self.rows = np.append(rows, np.setdiff1d(labels.rows, rows))
+        order = np.argsort(self.rows)
+        places = order[self.rows.searchsorted(labels.rows, sorter=order)]
+        self.labels = SiteLabels(places, labels.y)[np.argsort(places)]
+
+    def _fit_to_panel(self) -> None:
+        """Blank the columns that are lost, and refit without them if they mattered."""
+        model, panel, record = self.model, self.panel, self.model.record_
+        stand_ins = record.stand_in_views
+        strata = model.target_.strata(record.stand_ins.y)
+        panel.find_lost(
+            stand_ins, strata, corrected(self.sent, model.corrections_), model.corrections_
+        )
+        if panel.lost or panel.extra or panel.absent:
+            optional = dict(site_of(model).optional_columns or {})
+            lost = {name: self.column_names(name, mask) for name, mask in panel.lost.items()}
+            for name, columns in [*lost.items(), *panel.absent.items()]:
+                optional[name] = list(dict.fromkeys([*optional.get(name, ()), *map(str, columns)]))
+            model.site_ = replace(site_of(model), optional_columns=optional)
+        if extra := [column for columns in panel.extra.values() for column in columns]:
+            count = counted(len(extra), "unknown column")
+            self.notes.append(Note("Left out {count}: {names}.", count=count, names=listed(extra)))
+        if panel.lost:
+            self._do_without_lost(stand_ins)
+
+    def _do_without_lost(self, stand_ins: Views) -> None:
+        model, lost = self.model, self.panel.lost
+        gaps = {
+            name: blanking(mask, 0.0 if issparse(stand_ins[name]) else np.nan)
+            for name, mask in lost.items()
+        }
+        model.corrections_ = composed(model.corrections_, gaps)
+        which = ", ".join(
+            f"{counted(len(self.column_names(name, mask)), 'column')} of view {name!r}"
+            for name, mask in lost.items()
+        )
+        if can_refit(model) and _changes_evidence(model, stand_ins[:500], gaps):
+            rows = Rows.standing_for(model)
+            zeros = {name: blanking(mask, 0.0) for name, mask in lost.items()}
+            self.model = refitted(
+                model, replace(rows, views=corrected(rows.views, zeros)), self.verbose
+            )
+            set_mix(self.model, getattr(model, "class_mix_", None))
+            self.notes.append(Note("Refitted on the stand-ins, without {columns}.", columns=which))
+        else:
+            self.notes.append(Note("Took {columns} as gaps.", columns=which))
+
+
+def site_of(model: Any) -> Site:
+    """Return the model's site, or the one that changes nothing."""
+    return model.site_ or Site([Remedy(np.eye(model.target_.n_outputs))])
+
+
+def evidence_of(model: Learner, views: Views) -> Array:
+    """Return what a model predicts from, for corrected views in memory."""
+    views = tame(views, model.committee_.fences)[0]
+    return map_blocks(partial(fused_evidence, model), views, row_bytes=model.committee_.row_bytes)
+
+
+def _view_counts(views: Views) -> Array:
+    return views.observed.sum(axis=0)
+
+
+def _changes_evidence(model: Learner, views: Views, fixes: dict[str, Correction]) -> bool:
+    """Whether these corrections noticeably change what the model makes of the rows."""
+    before, after = (evidence_of(model, x) for x in (views, corrected(views, fixes)))
+    return bool(np.mean((after - before) ** 2) > _NOTICEABLE * np.mean(np.var(before, axis=0)))

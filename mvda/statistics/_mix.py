@@ -1,0 +1,101 @@
+"""Estimating how much of an unlabelled batch each stratum, such as a class, makes up."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import nnls
+from scipy.special import softmax
+
+from mvda._types import Array
+
+#: Both fixed-point iterations have settled long before this, given their priors.
+_ROUNDS = 50
+#: A view of fewer columns shows too little of its drift, and is filled up with that of all views.
+_ENOUGH_COLUMNS = 6
+
+
+class MixPrior(NamedTuple):
+    """What is believed of a new site's mix before its columns are seen."""
+
+    mean: Array
+    covariance: Array
+    #: How many times more a view's drift varies along the strata's differences than across them.
+    mimicry: float
+
+    @classmethod
+    def about(cls, shares: Array, mimicry: float) -> "MixPrior":
+        """A Dirichlet prior that is worth two samples for each stratum."""
+        covariance = (np.diag(shares) - np.outer(shares, shares)) / (2 * len(shares) + 1)
+        return cls(shares, covariance, mimicry)
+
+
+class ColumnMeans(NamedTuple):
+    """One view's column means, in standard deviations within the strata."""
+
+    #: In training, by (stratum, column), and in the batch.
+    by_stratum: Array
+    batch: Array
+    #: The variance that sampling gives their difference.
+    noise: Array
+    #: How many columns say the same as each: the sum of its squared correlations.
+    redundancy: Array
+
+
+def mix_from_means(views: Sequence[ColumnMeans], prior: MixPrior) -> tuple[Array, float]:
+    """Return the most probable mix, and the χ² by which it fits better than the prior's mean.
+
+    The batch's means are those of the strata in that mix, plus noise, plus each view's drift. The
+    variance of a drift is what no mix explains, so a view counts less the more it has drifted.
+    """
+    if not views or len(prior.mean) < 2:
+        return prior.mean, 0.0
+    by_stratum, batch, noise, redundancy = map(np.hstack, zip(*views, strict=True))
+    widths = np.array([len(view.batch) for view in views])
+    owner, filled = np.repeat(np.arange(len(views)), widths), np.maximum(widths, _ENOUGH_COLUMNS)
+    centre = prior.mean @ by_stratum
+    directions, gaps = (by_stratum - centre).T, batch - centre
+    values, vectors = np.linalg.eigh(prior.covariance)
+    stiffness = (vectors / np.sqrt(np.maximum(values, 1e-9))).T  # also holds the sum at 1
+
+    def fitted(variances: Array) -> Array:
+        scales = np.sqrt(variances * redundancy)
+        design = np.vstack([directions / scales[:, None], stiffness])
+        wanted = np.append(gaps / scales, stiffness @ prior.mean)
+        mix = nnls(design, wanted, maxiter=100 * len(prior.mean))[0]
+        return mix / mix.sum()
+
+    drift = np.full(len(gaps), np.mean(gaps**2))
+    for _ in range(_ROUNDS // 5):
+        excess = (gaps - directions @ fitted(noise + drift)) ** 2 - 2 * noise
+        totals = np.bincount(owner, excess) + (filled - widths) * min(excess.mean(), 1)
+        drift = np.maximum(totals / filled, 0)[owner]
+    mix = fitted(variances := noise + prior.mimicry * drift)
+    gain = (gaps**2 - (gaps - directions @ mix) ** 2) / (variances * redundancy)
+    return mix, float(gain.sum())
+
+
+def mix_from_evidence(evidence: Array, start: Array, stiffness: float) -> Array:
+    """Return the most probable mix, given each row's log-likelihood under each stratum.
+
+    This is EM (Saerens, Latinne and Decaestecker 2002), with `stiffness` imaginary rows in the
+    mix `start` for each real one.
+    """
+    likelihoods, mix = softmax(evidence, axis=1) + 1e-300, start
+    for _ in range(_ROUNDS):
+        shares = mix * (likelihoods.T @ (1 / (likelihoods @ mix))) / len(evidence)
+        mix = (shares + stiffness * start) / (1 + stiffness)
+    return mix
+
+
+def towards_mix(proba: Array, mix: Array, strength: float) -> Array:
+    """Rescale probabilities class by class, so that their mean nears `mix`; at strength 1, is it.
+
+    These are the steps of unbalanced optimal transport (Chizat et al. 2018).
+    """
+    factors = np.ones(len(mix))
+    for _ in range(_ROUNDS // 2):
+        scaled = proba * factors + 1e-12
+        scaled /= scaled.sum(axis=1, keepdims=True)
+        factors = (factors * mix / scaled.mean(axis=0)) ** strength
+    return scaled
