@@ -60,7 +60,7 @@ JOBS = {
     ),
     "adapt": (
         lambda **how: mvda.adapt(model(), NEW, Y[80:], **how).predict_proba(NEW),
-        ["Checking views", "Validating", "Tuning"],
+        ["Checking views", "Validating"],
     ),
     "clustering": (
         lambda **how: mvda.LandmarkClustering(2, random_state=0, **how).fit(X).confidence_,

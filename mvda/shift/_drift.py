@@ -101,13 +101,13 @@ class ViewComparison:
         """Compare the batch with training rows whose strata have the shares `mix`."""
         old, new = self.old.mixed(mix), Spread.of(self.new)
         sampling, tiny = self._sampling(mix), 1e-24 * (old.variance + new.variance) + 1e-300
-        gaps, scores = new.mean - old.mean, self._scores
+        gaps, scores = new.mean - old.mean, self._scores * self._is_mapped
         unit = np.sqrt(np.maximum(old.variance, new.variance) + tiny)
         offset_alone, offset_all, size = _certainties(gaps / unit, sampling, scores, whiten=True)
         # A log spread has the variance (kurtosis - 1) / 4n. That of training is not kept, so twice
         # the batch's is taken. A column of rare values has no spread to speak of.
         kurtosis = np.sum(scores**4, axis=0) / len(scores)
-        plain = self._is_mapped & (self.new.inverse_std > 0) & (kurtosis < self.new.count / 10)
+        plain = self._is_mapped & (self.new.inverse_std > 0) & (kurtosis < self.new.count / 4)
         logs = np.log((new.variance + tiny) / (old.variance + tiny)) / 2 * plain
         noise = sampling * np.maximum(kurtosis - 1, 2) / 2
         gain_alone, gain_all, _ = _certainties(logs, noise, scores**2, whiten=False)
@@ -193,13 +193,13 @@ def _certainties(
     """
     alone = beyond_chance(gaps**2 / noise, 1, ALPHA / len(gaps))
     rows = _standardised(rows[:_CORRELATION_ROWS])
-    rest = gaps / np.sqrt(noise) * (1 - alone)
+    rest = gaps / np.sqrt(noise) * (1 - alone) * rows.any(axis=0)
     together, size = _together(rest, rows), 0.0
     if whiten:
         first, others = rows[::2], rows[1::2]
         _, spreads, directions = np.linalg.svd(first / np.sqrt(len(first)), full_matrices=False)
         shrink = 1 / np.sqrt(1 + spreads**2 / _FLOOR) - 1
-        points = np.vstack([rest, gaps, others])
+        points = np.vstack([rest, gaps * rows.any(axis=0), others])
         points += (points @ directions.T * shrink) @ directions
         together = max(together, _together(points[0], points[2:]))
         size = float(points[1] @ points[1] / (np.sum(points[2:] ** 2) / len(others) + 1e-300))

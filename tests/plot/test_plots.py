@@ -114,7 +114,8 @@ def test_landmarks_are_ringed(table):
 def test_the_shift_report_gives_each_view_its_move_and_verdict():
     views = {
         "status": ["shifted", "absent"],
-        "change": [1.5, np.nan],
+        "effect": [1.5, np.nan],
+        "change": [2.0, np.nan],
         "agreement": [0.8, np.nan],
         "agreement_in_training": 0.9,
         "missing": [0, 1],
@@ -123,7 +124,7 @@ def test_the_shift_report_gives_each_view_its_move_and_verdict():
     ax = plot.shift_report(SimpleNamespace(views=pd.DataFrame(views, X.names)))
     assert ax.containers[0].datavalues.tolist() == [1.5, 0]
     assert texts(ax.get_yticklabels()) == ["a", PRICE]
-    verdicts = ["SHIFTED\nagreement 0.90 → 0.80", "ABSENT\nmissing 0% → 100%"]
+    verdicts = ["SHIFTED by 2 SDs\nagreement 0.90 → 0.80", "ABSENT\nmissing 0% → 100%"]
     assert texts(ax.child_axes[0].get_yticklabels()) == verdicts
 
 

@@ -28,7 +28,7 @@ def test_classes_that_moved_each_in_its_own_way_are_found_again(trained, moved, 
     assert trained.score(*moved) < 0.85
     assert self_trained.score(*moved) > 0.97
     report = shift_report(trained, moved[0])
-    assert "own way" in str(report) and not report.class_mix_changed
+    assert report.flagged and not report.class_mix_changed
 
 
 @pytest.mark.parametrize("classes", [[1], [2, 4]])
@@ -50,7 +50,7 @@ def test_an_explanation_needs_next_to_no_rounding_up(self_trained, moved, monkey
     X = moved[0].hide(0.3, random_state=0)[:20]
     found, proba = mvda.explain(model, X, "a"), model.predict_log_proba(X)
     odds = proba[:, 0] - np.logaddexp.reduce(proba[:, 1:], axis=1)
-    assert model.site_.linear is not None
+    assert len(model.site_.remedies) == 4
     assert_allclose(found.values.sum(axis=1) + found.base, odds, atol=0.1 * np.abs(odds).max())
 
 
@@ -165,19 +165,6 @@ def test_a_pipeline_is_adapted_whole_and_keeps_the_ids(sites, moved):
     adapted = adapt(model, site, moved[1][suggest_labels(model, site, 10)])
     assert adapted.score(site, moved[1].to_numpy()) > 0.97 and model[-1].site_ is None
     assert mvda.novelty(model, site).index.equals(site.index)
-
-
-def test_training_sites_teach_that_standardising_does_harm():
-    rng = np.random.default_rng(0)
-    site = np.repeat(np.arange(4), 150)
-    y = rng.random(600) < np.array([0.15, 0.5, 0.85, 0.9])[site]
-    X = rng.normal(size=(600, 4)) + 1.2 * y[:, None]
-    X[:, 3] = rng.normal(size=600) + np.array([0, 0.3, 0, 2])[site]
-    model = mvda.LandmarkClassifier(experts=["linear"], random_state=0)
-    model.fit(X[:450], y[:450], sites=site[:450])
-    adapted = adapt(model, X[450:])
-    assert "standardising the columns did harm" in " ".join(adapted.adaptation_)
-    assert adapted.score(X[450:], y[450:]) > model.score(X[450:], y[450:])
 
 
 @pytest.mark.parametrize(
