@@ -98,7 +98,8 @@ def local_features(
     has = [views.select(*columns).observed for views in (old, new) if columns]
     n_patterns = len(np.unique(np.vstack(has), axis=0)) if has else 1
     left = min(_MOST_FEATURES, int(np.cbrt(_SOLVE_BUDGET / n_patterns)))
-    old_maps, new_maps = {}, {}
+    old_maps: dict[str, SiteFeatures] = {}
+    new_maps: dict[str, SiteFeatures] = {}
     for done, name in enumerate(sorted(columns, key=lambda name: len(columns[name]))):
         before, now = old.observed_rows(name)[1], new.observed_rows(name)[1]
         rank = max(min(left, now.shape[0] // 2, len(new) // 2 - _width(new_maps)), 1)
