@@ -37,6 +37,9 @@ from mvda.landmarks._space import (
 )
 from mvda.landmarks._stand_ins import (
     FEWEST as FEWEST,
+    Microaggregation as Microaggregation,
+    StandInRows as StandInRows,
+    microaggregate as microaggregate,
     pooled_strata as pooled_strata,
     subjects_of as subjects_of,
 )

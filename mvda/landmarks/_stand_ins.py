@@ -1,11 +1,12 @@
 """Stand-ins: rows that are like the samples, and of which none is a sample.
 
 The samples are put in *fives* of near neighbours (microaggregation; Domingo-Ferrer and Mateo-Sanz
-2002). A stand-in is the mean of a five, plus noise like that within all fives. The noise has a rank
-of a fifth of the samples at most, so all stand-ins together do not span the samples. The seed is
-no secret: with it a reader gets the means and the directions of the noise, and nothing more.
+2002). A stand-in is the mean of a five, plus noise like that within the fives around it. The noise
+has a rank of a fifth of the samples at most, so all stand-ins together do not span the samples. The
+seed is no secret: with it a reader gets the means and the directions of the noise, and no more.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -25,9 +26,10 @@ from mvda.statistics import Moments, fit_scaling, signed_root
 FIVE, FEWEST = 5, 3
 #: The size of the noise, beside that of the samples about their fives' means. Measured by the
 #: accuracy of kernel ridge regression on the stand-ins.
-_SPREAD = 0.7
-#: The highest rank of the noise, which bounds its cost.
-_MOST_DIRECTIONS = 128
+_SPREAD = 0.6
+#: A direction of the noise mixes the residuals of this many fives, and a stand-in this many of the
+#: nearest directions. On LandUse-21, noise pooled over all fives loses twice as much accuracy.
+_MIXED_FIVES, _MIXED_DIRECTIONS = 6, 8
 #: A member lies at most this many times as far from the centre as its five's median member. So
 #: it makes up at most 0.3 of the squared length of a mean of five unrelated rows.
 _FARTHEST = 1.3
@@ -47,6 +49,8 @@ class StandInRows:
     #: By five, and by direction of the noise. Both are in units of `unit`, from `centre`.
     means: Matrix
     directions: Array
+    #: For each five, the directions that its stand-ins mix.
+    near: Array
     centre: Array
     unit: Array
     #: The columns in which no sample is negative.
@@ -57,14 +61,14 @@ class StandInRows:
 
     def take(self, numbers: Array) -> Matrix:
         """Return these stand-ins in the view's own units. They have no gaps."""
-        rows = self.means[self.fives[numbers]]
-        if issparse(rows):
+        fives = self.fives[numbers]
+        if issparse(rows := self.means[fives]):
             return rows
-        draws = np.random.RandomState(self.seed).standard_normal(
-            (numbers.max(initial=0) + 1, _MOST_DIRECTIONS)
-        )
-        # Of one length, or among many draws of a low rank some would point at a sample.
-        rows = unit_rows(draws[numbers, : len(self.directions)]) @ self.directions + rows
+        shape, near = (numbers.max(initial=0) + 1, _MIXED_DIRECTIONS), self.near[fives]
+        draws = np.random.RandomState(self.seed).standard_normal(shape)[numbers, : near.shape[1]]
+        # Of one length, or among many draws some would point at a sample.
+        cells = unit_rows(draws).ravel(), near.ravel(), near.shape[1] * np.arange(len(near) + 1)
+        rows = csr_array(cells, (len(near), len(self.directions))) @ self.directions + rows
         rows *= self.unit
         rows += self.centre
         np.maximum(rows, np.where(self.non_negative, 0, -np.inf), out=rows)
@@ -93,6 +97,17 @@ class Microaggregation:
                 self.samples.table(name), values=rows.take(numbers), observed=seen
             )
         return Views.from_tables(tables, pd.RangeIndex(len(numbers)), False)
+
+    def distinct(self, names: Sequence[str], wanted: Array) -> Array:
+        """Return the numbers of the `wanted` stand-ins, without repeats in these views.
+
+        In a sparse view, those of one five are equal.
+        """
+        numbers = np.flatnonzero(wanted)
+        if not all(issparse(self.samples[name]) for name in names):
+            return numbers
+        fives = np.array([self.rows[name].fives[numbers] for name in names])
+        return numbers[np.sort(np.unique(fives, axis=1, return_index=True)[1])]
 
     @property
     def views(self) -> Views:
@@ -129,16 +144,29 @@ def microaggregate(
     shuffled = rng.permutation(len(used))
     turns = ranks_within(fives[shuffled]) + rng.random(fives.max() + 1)[fives[shuffled]]
     sources = np.resize(shuffled[np.argsort(turns)], count or len(used))
-    signs = rng.randint(2, size=(_MOST_DIRECTIONS, len(used))).astype(np.int8) * 2 - 1
+    signs = rng.randint(2, size=(fives.max() + 1, len(used)), dtype=np.int8) * 2 - 1
     seed = int(rng.randint(2**31 - 1))
-    summaries = {name: part.summary(fives, strata, subjects, signs) for name, part in parts.items()}
-    stratum_of = np.zeros(fives.max() + 1, int)
+    means = {name: part.means(fives, strata, subjects) for name, part in parts.items()}
+    stratum_of = np.zeros(len(signs), int)
     stratum_of[fives] = strata
-    donors = _donors(summaries, stratum_of)
-    rows = {
-        name: parts[name].stand_ins(summaries[name], donors[name][fives[sources]], seed)
-        for name in names
-    }
+    apart, rows = _among_fives(list(means.values()), stratum_of), {}
+    for name in names:
+        part, own = parts[name], means[name]
+        # A five in which too few have the view takes the mean of the nearest that has enough.
+        donors = np.where(own.known, np.arange(len(apart)), _nearest(apart, own.known, 1)[:, 0])
+        needed, numbers = np.unique(donors[fives[sources]], return_inverse=True)
+        directions, near = part.noise(own, fives, subjects, apart, signs)
+        rows[name] = StandInRows(
+            numbers.astype(np.int32),
+            own.values[needed].astype(np.float64 if part.sparse else np.float32),
+            directions.astype(np.float32),
+            near[needed].astype(np.int32),
+            part.centre,
+            part.unit,
+            part.non_negative,
+            part.rooted,
+            seed,
+        )
     all_fives = np.full(len(samples), -1)
     all_fives[used] = fives
     return Microaggregation(samples, rows, used[sources], all_fives)
@@ -164,11 +192,10 @@ def pooled_strata(strata: Array, subjects: Array) -> Array:
 
 
 @dataclass
-class _Summary:
-    """What may be told of one view's samples."""
+class _Means:
+    """The mean of each five in one view."""
 
-    means: Matrix
-    directions: Array
+    values: Matrix
     #: The fives in which enough members have the view.
     known: Array
 
@@ -219,8 +246,8 @@ class _Standardised:
             total += 2 * (seen[:, None] != seen)
             total[np.ix_(seen, seen)] += distances
 
-    def summary(self, fives: Array, strata: Array, subjects: Array, signs: Array) -> _Summary:
-        """Return the means of the fives, and random mixtures of the rows' residuals."""
+    def means(self, fives: Array, strata: Array, subjects: Array) -> _Means:
+        """Return the means of the fives, with far members pulled in."""
         n_fives, dtype = fives.max() + 1, self.points.dtype
         fives, strata, subjects = fives[self.rows], strata[self.rows], subjects[self.rows]
         pairs = np.unique(fives * len(self.seen) + subjects, return_inverse=True)[1]
@@ -233,19 +260,9 @@ class _Standardised:
         if self.sparse:  # a cell that only one member has would show that member's pattern
             shared = (members @ (self.points != 0).astype(dtype)) > 1.5
             means = csr_array(sums.multiply(shared).multiply((known / sizes.clip(1))[:, None]))
-            return _Summary(means, np.zeros((0, 0)), known)
+            return _Means(means, known)
         counts = sizes[:, None] if self.gaps is None else members @ ~self.gaps
         means = sums / counts.clip(1) * (enough := counts > FEWEST - 0.5)
-
-        residuals = self.points * pulled[:, None]
-        residuals -= means[fives]
-        if self.gaps is not None:
-            residuals[self.gaps] = 0
-        weights = known[fives] * _shrinkage(squared_norms(residuals), np.zeros_like(fives))
-        # Two less, since among very few samples a mixture is too like one of them.
-        rank = int(np.clip(self._n_distinct(subjects) / FIVE - 2, 0, _MOST_DIRECTIONS))
-        weights *= _SPREAD / (np.count_nonzero(weights) or 1) ** 0.5
-        directions = (signs[:rank, self.rows] * weights).astype(dtype) @ residuals
 
         # Each stratum keeps its mean. Else the difference would be what was taken off an outlier.
         strata = np.unique(pooled_strata(strata, subjects), return_inverse=True)[1]
@@ -257,7 +274,29 @@ class _Standardised:
         means = np.where(enough, means, wanted[stratum_of])
         tally = by_stratum @ _indicator(fives, n_fives, np.ones(len(fives), dtype)).T
         means += (wanted - tally @ means / tally.sum(axis=1).clip(1)[:, None])[stratum_of]
-        return _Summary(means, directions, known)
+        return _Means(means, known)
+
+    def noise(
+        self, means: _Means, fives: Array, subjects: Array, apart: Array, signs: Array
+    ) -> tuple[Array, Array]:
+        """Return random mixtures of neighbouring rows' residuals, and each five's nearest ones."""
+        # Two less, since among very few samples a mixture is too like one of them.
+        rank = 0 if self.sparse else int(self._n_distinct(subjects[self.rows]) / FIVE) - 2
+        owners = np.flatnonzero(means.known)
+        if (rank := min(rank, len(owners))) < 1:
+            return np.zeros((0, self.points.shape[1])), np.zeros((len(apart), 0), int)
+        owners, fives = owners[np.arange(rank) * len(owners) // rank], fives[self.rows]
+        residuals = self.points - means.values[fives]
+        if self.gaps is not None:
+            residuals[self.gaps] = 0
+        mixed = np.zeros((rank, len(apart)), bool)
+        np.put_along_axis(mixed, _nearest(apart[owners], means.known, _MIXED_FIVES), True, axis=1)
+        mixing = csr_array(
+            mixed[:, fives] * signs[np.ix_(owners, self.rows)], dtype=residuals.dtype
+        )
+        residuals *= _shrinkage(squared_norms(residuals), fives)[:, None]
+        directions = mixing @ residuals * (_SPREAD / np.diff(mixing.indptr) ** 0.5)[:, None]
+        return directions, _nearest(apart[:, owners], np.ones(rank, bool), _MIXED_DIRECTIONS)
 
     def _n_distinct(self, subjects: Array) -> float:
         """Return the number of rows, counting a subject's further ones by how much they differ."""
@@ -270,20 +309,6 @@ class _Standardised:
         within = 1 - between.sum() / (self.squares.sum() or 1)
         return len(sizes) + (len(subjects) - len(sizes)) * within
 
-    def stand_ins(self, summary: _Summary, fives: Array, seed: int) -> StandInRows:
-        needed, fives = np.unique(fives, return_inverse=True)
-        means = summary.means[needed]
-        return StandInRows(
-            fives.astype(np.int32),
-            means if self.sparse else means.astype(np.float32),
-            summary.directions.astype(np.float32),
-            self.centre,
-            self.unit,
-            self.non_negative,
-            self.rooted,
-            seed,
-        )
-
 
 def _indicator(codes: Array, count: int, values: Array) -> Matrix:
     """Return the matrix that adds up the rows of each code, times their `values`."""
@@ -291,9 +316,12 @@ def _indicator(codes: Array, count: int, values: Array) -> Matrix:
 
 
 def _shrinkage(squares: Array, codes: Array) -> Array:
-    """Return the factors that leave no row much longer than the median one of its code."""
+    """Return the factors that leave no row much longer than the median one of its code.
+
+    The farther a row passes that limit, the shorter it ends up.
+    """
     most = _FARTHEST**2 * pd.Series(squares).groupby(codes).transform("median").to_numpy(float)
-    return np.sqrt(np.divide(most, squares, np.ones(len(most)), where=squares > most))
+    return np.divide(most, squares, np.ones(len(most)), where=squares > most)
 
 
 def _find_fives(parts: list[_Standardised], strata: Array, subjects: Array) -> Array:
@@ -341,18 +369,18 @@ def _partition(distances: Array, subjects: Array) -> Array:
     return fives
 
 
-def _donors(summaries: dict[str, _Summary], strata: Array) -> dict[str, Array]:
-    """Return for each view and five, itself if it has the view, or else the nearest that has."""
-    own = np.arange(len(strata))
-    donors = dict.fromkeys(summaries, own)
-    for name, summary in summaries.items():
-        if summary.known.all() or not summary.known.any():
-            continue
-        lacking, having = own[~summary.known], own[summary.known]
-        distances = 1e6 * (strata[lacking, None] != strata[having])
-        for other in summaries.values():
-            apart = compare(other.means[lacking], other.means[having], "squared_euclidean")
-            distances += other.known[lacking, None] * apart / (apart.mean() or 1)
-        donors[name] = own.copy()
-        donors[name][lacking] = having[distances.round(5).argmin(axis=1)]
-    return donors
+def _among_fives(views: list[_Means], strata: Array) -> Array:
+    """Return how far apart the fives are, by the views that both have. Strata lie far apart."""
+    total, count = np.zeros((2, len(strata), len(strata)))
+    for means in views:
+        both = means.known[:, None] & means.known
+        distances = compare(means.values, means.values, "squared_euclidean") * both
+        total += distances / (distances.sum() / both.sum() if distances.any() else 1)
+        count += both
+    return ((total + 0.5) / (count + 0.5)).round(5) + 1e6 * (strata[:, None] != strata)
+
+
+def _nearest(distances: Array, allowed: Array, count: int) -> Array:
+    """Return each row's nearest columns among the allowed ones; among all, if none is."""
+    columns = np.flatnonzero(allowed | ~allowed.any())
+    return columns[np.argsort(distances[:, columns], axis=1, kind="stable")[:, :count]]

@@ -10,10 +10,10 @@ from scipy.sparse import issparse
 
 from mvda._types import Array
 from mvda.data import Views, draw_rows, draw_sample, fetch, is_dask, rows_with, sum_blocks
-from mvda.landmarks import stratified
+from mvda.landmarks import Microaggregation, microaggregate, stratified
 from mvda.learner._labelled import Labelled
 from mvda.learner._stand_ins import KeptRows
-from mvda.messages import listed, warn
+from mvda.messages import Option, listed, warn
 from mvda.statistics import Fences, WildCells, find_copies, fit_fences, tame
 from mvda.targets import TargetKind
 
@@ -98,6 +98,25 @@ class Training:
         self.kept = {
             name: KeptRows(self.sample.views[name], np.arange(len(sample))) for name in self.fences
         }
+
+    @cached_property
+    def stand_ins(self) -> Microaggregation:
+        """A stand-in for each row of the sample, made from rows with similar targets."""
+        return self._microaggregate(self.sample.target.strata(self.sample.y))
+
+    @cached_property
+    def blind_stand_ins(self) -> Microaggregation:
+        """Stand-ins made without the targets. As landmarks they flatter no held-out row."""
+        return self._microaggregate(None)
+
+    @cached_property
+    def unlabelled_stand_ins(self) -> Microaggregation:
+        assert self.unlabelled is not None
+        return microaggregate(self.unlabelled, random_state=self.settings.seed)
+
+    def _microaggregate(self, strata: Array | None) -> Microaggregation:
+        views, groups = self.sample.views, self.sample.groups
+        return microaggregate(views, strata=strata, groups=groups, random_state=self.settings.seed)
 
     @cached_property
     def row_cells(self) -> float:
@@ -231,6 +250,7 @@ def _warn_of_lone_views(sample: Labelled) -> None:
     if lone := [name for name, seen in members if np.ptp(sample.groups[seen]) == 0]:
         warn(
             "Only one group has the view {lone}, so it cannot be validated, and is not used. If "
-            "the groups are hospitals or batches, pass them as sites=.",
+            "the groups are hospitals or batches, pass them as {sites}.",
+            sites=Option("sites"),
             lone=listed(lone),
         )

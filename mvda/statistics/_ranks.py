@@ -32,13 +32,13 @@ _HEAVY_SHARE = 0.3
 class Ranks:
     """Takes each column to its rank from 0 to 1, linearly between its deciles and level outside."""
 
-    #: By column: its least value, its deciles and its greatest value.
+    #: By column: its ends and its deciles. Each is a mean of several values, and so nobody's.
     knots: Array
 
     @classmethod
     def if_heavy_tailed(cls, X: Matrix) -> Self | None:
         """The ranks among these rows, in random order, if they are dense and heavy-tailed."""
-        return cls(_quantiles(X[:_ROWS])) if is_heavy_tailed(X) else None
+        return cls(_quantiles(X[:_ROWS], smooth=True)) if is_heavy_tailed(X) else None
 
     @cached_property
     def _lines(self) -> tuple[Array, Array, Array]:
@@ -73,12 +73,27 @@ def is_heavy_tailed(X: Matrix) -> bool:
     return bool(heavy.sum() >= _HEAVY_SHARE * len(knots))
 
 
-def _quantiles(X: Array) -> Array:
+def _quantiles(X: Array, smooth: bool = False) -> Array:
     """Each column's known values at the `_LEVELS`; zeros if it has none. NumPy's are far slower."""
     ordered = np.sort(np.ascontiguousarray(X.T), axis=1)
     last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=1) - 1, 0)
     places = np.outer(last, _LEVELS).round().astype(int)
+    if smooth:
+        return np.nan_to_num(mean_around(ordered, places, 0, last[:, None]))
     return np.nan_to_num(np.take_along_axis(ordered, places, axis=1).astype(np.float64))
+
+
+def mean_around(ordered: Array, places: Array, first: Array | int, last: Array) -> Array:
+    """Return the mean of the three values around these places of each sorted row.
+
+    Only those between `first` and `last` count, without those two: an outlier would show.
+    """
+    middle = np.clip(places, first + 2, last - 2)
+    low, mid, high = (
+        np.take_along_axis(ordered, np.clip(middle + step, first, last), axis=1).astype(np.float64)
+        for step in (-1, 0, 1)
+    )
+    return mid + ((low - mid) + (high - mid)) / 3  # exact for equal values
 
 
 @compiled("contract")

@@ -2,6 +2,7 @@
 
 A column's *bulk* is the range of its training values, without those beyond a wide empty stretch. A
 cell is wild if it lies several times that range outside it. It then counts as the bulk's edge.
+The edges that are stored are estimates, since the true ones are somebody's values.
 """
 
 from collections.abc import Mapping
@@ -16,7 +17,7 @@ from mvda._types import Array, Matrix
 from mvda.data import Views, float_type
 from mvda.kernels import dense, threaded
 from mvda.messages import listed, warn
-from mvda.statistics._ranks import is_heavy_tailed
+from mvda.statistics._ranks import is_heavy_tailed, mean_around
 
 #: The search for the bulk starts from quantiles of this many rows.
 _START_ROWS = 200
@@ -58,6 +59,7 @@ class Fences:
         if X.shape[0]:
             values: Array = dense(X[:, columns]).astype(float_type(X), copy=False)
             low, high, certain = _bulk(values, fences.reach)
+            low, high = _estimated_edges(values, low, high, fences.reach)
             fences.certain[columns] = certain
             fences.low[columns] = np.where(high > low, low, -np.inf)
             fences.high[columns] = np.where(high > low, high, np.inf)
@@ -142,6 +144,28 @@ def _bulk(X: Array, reach: float) -> tuple[Array, Array, Array]:
         low[columns], high[columns] = edges
         columns = columns[grew]
     return low, high, certain
+
+
+def _estimated_edges(X: Array, low: Array, high: Array, reach: float) -> tuple[Array, Array]:
+    """Return edges near the bulk's own, extrapolated from the next six values within each.
+
+    An edge that three rows share stays. Where a value of the bulk would be wild, the range doubles
+    until it is not.
+    """
+    ordered = np.sort(np.ascontiguousarray(X.T), axis=1)
+    first = np.count_nonzero(ordered < low[:, None], axis=1)[:, None]
+    last = np.maximum(np.count_nonzero(ordered <= high[:, None], axis=1)[:, None] - 1, first)
+    places = np.hstack([first + 2, first + 5, last - 5, last - 2])
+    lower, inner_low, inner_high, upper = mean_around(ordered, places, first, last).T
+    third = np.take_along_axis(ordered, np.clip(places[:, ::3], first, last), axis=1).T
+    bottom = np.where(third[0] == low, low, 2 * lower - inner_low)
+    top = np.where(third[1] == high, high, 2 * upper - inner_high)
+    width = np.where(top > bottom, top - bottom, np.inf)
+    above, below = (
+        2 ** np.ceil(np.log2(np.maximum(far / width / (reach + 1), 1))) - 1
+        for far in (high - bottom, top - low)
+    )
+    return bottom - below * (top - bottom), top + above * (top - bottom)
 
 
 def _past_groups(X: Array, fence: Array) -> Array:

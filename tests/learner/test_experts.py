@@ -189,7 +189,7 @@ def test_an_own_expert_is_fused_explained_and_saved(tmp_path):
 @pytest.mark.parametrize(
     ("experts", "message"),
     [
-        (["forest"], "not 'forest'"),
+        (["forest"], "cannot take 'forest'"),
         ([], "is empty"),
         ([SVR], "instances of"),
         ([LinearSVC()], "is a classifier"),

@@ -18,10 +18,12 @@ def test_wild_cells_go_to_the_edge_of_the_other_values(storage):
     X[places] = 100, 1e5, -999
     clean[places] = np.nan
     fences = Fences.of(storage(X))
-    assert_array_equal([fences.low, fences.high], [np.nanmin(clean, 0), np.nanmax(clean, 0)])
+    edges = [fences.low, fences.high]
+    np.testing.assert_allclose(edges, [np.nanmin(clean, 0), np.nanmax(clean, 0)], atol=1)
+    assert not np.isin(edges, X).any()
     assert_array_equal(found := fences.wild(storage(X)), places)
     assert_array_equal(
-        dense(fences.at_edge(storage(X), *found)), np.clip(X, fences.low, fences.high)
+        dense(fences.at_edge(storage(X), *found)), np.where(np.isnan(clean), np.clip(X, *edges), X)
     )
     assert X[3, 0] == 100
 

@@ -12,7 +12,7 @@ from mvda.learner.experts._ridge import RidgeExpert
 from mvda.learner.experts._selection import without_outclassed as without_outclassed
 from mvda.learner.experts.kernel import Kernels
 from mvda.learner.experts.trees import BoostingExpert, ForestExpert
-from mvda.messages import listed
+from mvda.messages import Name, Note, listed
 
 #: In the order in which "auto" tries them.
 _NAMED: dict[str, list[Kind]] = {
@@ -48,6 +48,11 @@ def _kinds(entry: Any) -> list[Kind]:
     ):
         return [EstimatorExpert(entry)]
     raise ValueError(
-        f"experts must be 'auto', or a list of {listed(_NAMED)} and instances of scikit-learn "
-        f"estimators or of mvda.ColumnExpert; not {entry!r}."
+        Note(
+            "experts cannot take {entry}. It must be 'auto', or a list of {names} and instances "
+            "of scikit-learn estimators or of {base}.",
+            entry=repr(entry),
+            names=listed(_NAMED),
+            base=Name("mvda.ColumnExpert"),
+        )
     )

@@ -10,6 +10,7 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from mvda._pipelines import fit_argument
 from mvda._stored import stored
 from mvda._types import Array, Matrix
 from mvda.learner._labelled import Labelled
@@ -58,13 +59,21 @@ class EstimatorExpert(ColumnExpert):
             return self
         if np.allclose(weights, weights[0]):
             self.estimator_.fit(X, Y)
-        elif has_fit_parameter(self.estimator, "sample_weight"):
-            self.estimator_.fit(X, Y, sample_weight=weights / weights.mean())
+        elif argument := self._weight_argument():
+            self.estimator_.fit(X, Y, **{argument: weights / weights.mean()})
         else:
             steps = (np.arange(len(Y)) + 0.5) / len(Y) * weights.sum()
             rows = np.cumsum(weights).searchsorted(steps)
             self.estimator_.fit(X[rows], Y[rows])
         return self
+
+    def _weight_argument(self) -> str | None:
+        """The argument of `fit` that takes weights. For several outputs only a plain one does."""
+        argument = fit_argument(self.estimator, "sample_weight")
+        wrapped = type(self.estimator_) is not type(self.estimator)
+        return (
+            None if wrapped and not has_fit_parameter(self.estimator, "sample_weight") else argument
+        )
 
     def predict(self, X: Matrix) -> Array:
         model = self.estimator_

@@ -2,8 +2,8 @@
 
 Those samples are joined to their nearest neighbours. Labels spread along that graph, by ridge
 regression under the kernel (I + reach L)⁻¹ of its Laplacian L (Smola and Kondor 2003). Any other
-sample, labelled or new, stands for the mean of its nearest unlabelled ones, so leave-one-out on
-the labelled samples is fair.
+sample, labelled or new, takes the mean of its nearest stand-ins for them, and a stand-in that of
+its nearest unlabelled samples. So leave-one-out on the labelled samples is fair.
 """
 
 from typing import Any
@@ -31,9 +31,14 @@ _REACHES, _RIDGES = (30.0, 1000.0), (0.03, 0.3)
 
 @stored("GraphExpert")
 class GraphExpert(TabularExpert):
-    """`anchors_` are the scaled unlabelled rows, and `values_` the outputs at each."""
+    """`anchors_` are scaled stand-ins for unlabelled rows, and `values_` the outputs at each."""
 
-    _state = ("factors_", "anchors_", "values_", "n_neighbours_")
+    _state = ("factors_", "anchors_", "values_", "n_neighbours_", "are_samples_")
+
+    @property
+    def holds_samples(self) -> bool:
+        """Whether the anchors are samples, as they are in a model of format 2."""
+        return getattr(self, "are_samples_", False)
 
     def describe(self) -> dict[str, Any]:
         return {"kind": "graph", "landmarks": len(self.values_)}
@@ -56,14 +61,21 @@ class GraphExpert(TabularExpert):
         moments = Moments.of(X)
         factors = np.ones(X.shape[1]) if issparse(X) else moments.inverse_std
         self.factors_ = self._balanced(factors, moments)
-        self.anchors_, self.n_neighbours_ = self._scaled(X, self.factors_), _NEIGHBOURS
+        made = training.unlabelled_stand_ins
+        numbers = made.distinct(self.view_names, np.isin(made.sources, rows))[:most]
+        stand_ins = self._columns(made.complete_views, numbers)
+        self.anchors_, self.n_neighbours_ = self._scaled(stand_ins, self.factors_), _NEIGHBOURS
+        self.are_samples_, self._nodes = False, self._scaled(X, self.factors_)
         return True
 
     def _wants_more_rows(self, X: Matrix) -> bool:
         return False
 
     def _fit_held_out(self, X: Matrix, data: Labelled, seed: int) -> Array:
-        distances = compare(self.anchors_, self.anchors_, "squared_euclidean")
+        nodes = self._nodes
+        del self._nodes  # they are samples
+        distances = compare(nodes, nodes, "squared_euclidean")
+        to_nodes = self._nearest(compare(self.anchors_, nodes, "squared_euclidean"))
         np.fill_diagonal(distances, np.inf)
         links = self._nearest(distances)
         graph, near = (
@@ -73,13 +85,13 @@ class GraphExpert(TabularExpert):
         least = np.inf
         for reach in _REACHES:
             root = invert_cholesky(np.eye(len(graph)) + reach * graph)
-            features = near @ root.T
+            features = near @ (to_nodes @ root.T)
             gram = features @ features.T
             for ridge in np.multiply(_RIDGES, kernel_spread(gram)):
                 fit = exact_ridge(gram.copy(), data.Y, data.weights, data.held_together, ridge)
                 if (loss := data.loss(outputs := held_out_outputs(fit, data))) < least:
                     least, best = loss, outputs
-                    self.values_ = root.T @ (features.T @ fit.coef) + fit.intercept
+                    self.values_ = to_nodes @ (root.T @ (features.T @ fit.coef)) + fit.intercept
         return best
 
     def _distances(self, X: Matrix) -> Array:
@@ -87,8 +99,8 @@ class GraphExpert(TabularExpert):
 
     def _nearest(self, distances: Array) -> Matrix:
         """Each row's weights on its nearest anchors, which fall with their rank and add to 1."""
-        count = self.n_neighbours_
-        near = np.argpartition(distances, count, axis=1)[:, :count]
+        count = min(self.n_neighbours_, distances.shape[1])
+        near = np.argpartition(distances, count - 1, axis=1)[:, :count]
         near = np.take_along_axis(near, np.take_along_axis(distances, near, 1).argsort(axis=1), 1)
         weights = np.tile(np.arange(count, 0, -1) / (count * (count + 1) / 2), len(near))
         return csr_array((weights, near.ravel(), count * np.arange(len(near) + 1)), distances.shape)

@@ -14,6 +14,7 @@ from mvda.data import rows_with
 from mvda.kernels import block_rows, dense
 from mvda.learner._labelled import Labelled
 from mvda.learner._training import Training
+from mvda.learner.experts._blur import blurred, is_exposed
 from mvda.learner.experts._linear import LinearExpert
 from mvda.learner.experts._tabular import FOLDS
 from mvda.solvers import RegressionSums, RidgePath, top_eigenpairs
@@ -64,6 +65,8 @@ class RidgeExpert(LinearExpert):
         if in_span:
             pieces = self._pieces(X[: len(coef)], best.factors, 0, X.shape[1])
             coef = np.vstack([(coef.T @ Z).T for Z in pieces])
+        if is_exposed(X, data):
+            coef = blurred(coef, self._scaled(X, best.factors), data)
         self._set_solution(best.factors, coef, best.intercept)
         return best.outputs
 

@@ -16,6 +16,9 @@ def add_records(tree: Any) -> None:
         fields["fusion"] = node(
             "Fusion", uses=fields.pop("uses"), discounts=fields.pop("discounts")
         )
+    for graph in find_nodes(tree, "GraphExpert"):
+        if "anchors_" in graph["state"]:
+            graph["state"]["are_samples_"] = True
     for model in find_nodes(tree, *_LEARNERS):
         if "committee_" not in (state := model["state"]):
             continue

@@ -1,6 +1,6 @@
 """A fitted kernel expert, and the scaled views in which it measures distances."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from mvda._stored import stored
 from mvda._types import Array, Matrix
 from mvda.data import Views
 from mvda.kernels import add_submatrix, dense, to_similarities
-from mvda.landmarks import Landmarks, PrecomputedLandmarks
+from mvda.landmarks import Landmarks, PrecomputedLandmarks, StandInRows
 from mvda.learner._stand_ins import KeptRows
 from mvda.learner.experts._expert import Expert
 from mvda.statistics import Fences, Scaling
@@ -20,11 +20,12 @@ from mvda.statistics import Fences, Scaling
 @stored("KeptLandmarks")
 @dataclass
 class KeptLandmarks:
-    """Landmarks that are stored as the numbers of kept training rows, and scaled on first use."""
+    """Landmarks, stored as the numbers of rows that experts share, and scaled on first use."""
 
     view: str
     scaling: Scaling
-    kept: KeptRows
+    #: Only a model of format 1 or 2 has `KeptRows`.
+    kept: StandInRows | KeptRows
     numbers: Array
 
 
@@ -69,6 +70,14 @@ class ScaledView:
             shared[self, dtype] = rows, self.landmarks.compare(self.clipped(values), dtype)
         return shared[self, dtype]
 
+    def scaled(self, views: Views, shared: dict[Any, Any]) -> tuple[Array, Matrix]:
+        """The rows that have this view of features, and their scaled values."""
+        if (self, "scaled") not in shared:
+            assert not isinstance(self.source, PrecomputedLandmarks)
+            rows, values = views.observed_rows(self.source.view)
+            shared[self, "scaled"] = rows, self.source.scaling.apply(self.clipped(values))
+        return shared[self, "scaled"]
+
     def from_centre(self) -> Array:
         """What `compare` gives for the typical row: the mean, or zeros if the view is sparse."""
         if isinstance(self.landmarks, Landmarks):
@@ -76,8 +85,10 @@ class ScaledView:
         distance = self.median_squared_distance * (self.landmarks.metric != "product")
         return np.full(len(self.landmarks), distance)
 
-    def contributions(self, views: Views, columns: Array, slopes: Array) -> Array:
-        """Divide Σ_j slopes_j (compare_j - from_centre_j), over these landmarks, among the cells.
+    def contributions(
+        self, views: Views, columns: Array, slopes: Array, linear: Array | float
+    ) -> Array:
+        """Divide Σ_j slopes_j (compare_j - from_centre_j) + z · linear among the cells.
 
         For a scaled row z and a landmark l, |z - l|² - |l|² = z · (z - 2 l).
         """
@@ -87,9 +98,8 @@ class ScaledView:
             return np.sum(slopes * steps, axis=1)
         scaling = landmarks.scaling
         scaled = dense(scaling.apply(values))
-        pulls = scaled * slopes.sum(axis=1, keepdims=True) - 2 * (
-            slopes @ landmarks.points[columns]
-        )
+        pulls = scaled * slopes.sum(axis=1, keepdims=True) + linear
+        pulls -= 2 * (slopes @ landmarks.points[columns])
         if scaling.damping is None:
             return scaled * pulls
         # Damping mixes the columns by a symmetric matrix, so it can act on the pulls instead.
@@ -161,11 +171,12 @@ class JointKernel:
 @stored("KernelExpert")
 @dataclass
 class KernelExpert(Expert):
-    """similarities @ coef + intercept."""
+    """similarities @ coef + Σ scaled view @ its `linear` coefficients + intercept."""
 
     kernel: JointKernel
     coef: Array
     intercept: Array
+    linear: dict[str, Array] = field(default_factory=dict)
 
     @property
     def view_names(self) -> list[str]:
@@ -173,10 +184,19 @@ class KernelExpert(Expert):
 
     @property
     def row_bytes(self) -> int:
-        return self.kernel.row_bytes
+        scalings = (scaled.source for scaled in self.kernel.scaled_views)
+        dense_views = (
+            x.view for x in scalings if isinstance(x, KeptLandmarks) and not x.scaling.sparse
+        )
+        return self.kernel.row_bytes + 8 * sum(len(self.linear.get(x, ())) for x in dense_views)
 
     def outputs(self, views: Views, rows: Array, shared: dict[Any, Any]) -> Array:
-        return self._outputs(self.kernel.distances(views, rows, np.float64, shared))
+        outputs = self._outputs(self.kernel.distances(views, rows, np.float64, shared))
+        for scaled in self.kernel.scaled_views:
+            if (coef := self.linear.get(scaled.source.view)) is not None:
+                own, points = scaled.scaled(views, shared)
+                outputs += (points @ coef)[own.searchsorted(rows)]
+        return outputs
 
     @property
     def baseline(self) -> Array:
@@ -191,10 +211,12 @@ class KernelExpert(Expert):
         changes = kernel.similarities(distances) - kernel.similarities(start)
         slopes = np.divide(changes, steps, out=np.zeros_like(steps), where=np.abs(steps) > 1e-12)
         slopes *= direction @ self.coef.T
-        return {
-            scaled.source.view: factor * scaled.contributions(views, columns, slopes)
-            for scaled, columns, factor in kernel.terms
-        }
+        parts = {}
+        for scaled, columns, factor in kernel.terms:
+            name = scaled.source.view
+            linear = direction @ self.linear[name].T if name in self.linear else 0.0
+            parts[name] = scaled.contributions(views, columns, factor * slopes, linear)
+        return parts
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -204,10 +226,6 @@ class KernelExpert(Expert):
             "bandwidth": self.kernel.bandwidth,
             "landmarks": len(self.kernel),
         }
-
-    def kept_numbers(self) -> dict[str, Array]:
-        sources = (scaled.source for scaled in self.kernel.scaled_views)
-        return {x.view: x.numbers for x in sources if isinstance(x, KeptLandmarks)}
 
     def _outputs(self, distances: Array) -> Array:
         return self.kernel.similarities(distances) @ self.coef + self.intercept

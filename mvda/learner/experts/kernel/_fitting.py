@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from mvda._types import Array
 from mvda.data import Views, float_type, map_blocks, rows_with
 from mvda.kernels import add_submatrix, compare, threaded
-from mvda.landmarks import Landmarks, make_landmarks, refuse_asymmetric
+from mvda.landmarks import Landmarks, Microaggregation, make_landmarks, refuse_asymmetric
 from mvda.learner._labelled import Labelled
 from mvda.learner._training import Training
 from mvda.learner.experts._expert import Candidate
@@ -21,9 +21,12 @@ from mvda.learner.experts.kernel._plans import (
     cross_fitted,
     held_out_outputs,
 )
+from mvda.learner.experts.kernel._transfer import transferred
 from mvda.learner.experts.kernel._tuning import Tuner
 from mvda.solvers import RegressionSums, RidgeFit, exact_ridge, kernel_spread, landmark_ridge
 
+#: An exact fit moves to at most this many stand-ins. Moving then costs less than fitting.
+_MOST_STAND_INS = 2000
 #: With more rows than landmarks, groups or sites are held out in this many folds.
 _GROUP_FOLDS = 3
 #: The sums of one pass. Experts beyond that wait for the next one.
@@ -37,17 +40,24 @@ class Kernels:
 
     def fit_all(self, training: Training, rivals: Sequence[Candidate]) -> list[Candidate]:
         """Tune and fit. Kernels come first in a contest, so there are no rivals to beat."""
-        jobs = _jobs(training, Tuner(training).plan())
-        exact = [job for job in jobs if training.all_are_landmarks(job.plan.view_names)]
-        found = dict(zip(exact, threaded(_Job.fit_exactly, exact), strict=True))
-        summed = {job: job.summation() for job in jobs if job not in found}
+        plans = Tuner(training).plan()
+        small = [plan for plan in plans if training.all_are_landmarks(plan.view_names)]
+        large = [plan for plan in plans if not training.all_are_landmarks(plan.view_names)]
+        exact, moved = _jobs(training, small, None), _jobs(training, small, training.stand_ins)
+        fits = threaded(
+            lambda pair: pair[0].fit_exactly(pair[1]), [*zip(exact, moved, strict=True)]
+        )
+        found = dict(zip(exact, fits, strict=True))
+        jobs = _jobs(training, large, training.blind_stand_ins) if large else []
+        summed = {job: job.summation() for job in jobs}
         for batch in _batches(summed):
             sums = training.sum_over_rows(partial(_block_sums, [summed[job] for job in batch]))
             work = [
                 partial(j.fit_from_sums, summed[j], s) for j, s in zip(batch, sums, strict=True)
             ]
             found.update(zip(batch, threaded(lambda fit: fit(), work), strict=True))
-        return [found[job] for job in jobs]
+        by_plan = {id(job.plan): candidate for job, candidate in found.items()}
+        return [by_plan[id(plan)] for plan in plans]
 
 
 @dataclass
@@ -55,7 +65,7 @@ class _Summation:
     """What a pass over all rows needs to know of one expert."""
 
     kernel: JointKernel
-    #: The landmarks' mean similarities, in the precision that the sums need.
+    #: Some rows' mean similarities, in the precision that the sums need.
     centre: Array
     n_folds: int
     by_site: bool
@@ -73,29 +83,37 @@ class _Job:
     training: Training
     plan: KernelPlan
     kernel: JointKernel
-    #: The rows of the sample that have all its views, and those of them that are its landmarks.
+    #: The rows of the sample that have all its views, and those behind its landmarks.
     rows: Array
     landmarks: Array
     #: The distances among all the landmarks of wide views, which the jobs share.
     shared: dict[ScaledView, Array]
 
-    def fit_exactly(self) -> Candidate:
-        """Fit with every row as a landmark. Weighted columns are validated by a fit per fold."""
+    def fit_exactly(self, moved: Self) -> Candidate:
+        """Fit with every row as a landmark, and move the fit to the stand-ins of another job.
+
+        Weighted columns are validated by a fit per fold.
+        """
+        among = self._landmark_distances()
         data, ridge, scaling = self._data(), self.plan.ridge, self.plan.scalings[0]
-        fit = _solve_exact(self._landmark_gram, data, ridge)
+        fit = _solve_exact(lambda: self.kernel.similarities(among.copy()), data, ridge)
         if scaling.relevance_power:
             rows = scaling.scaled_rows(data)
             for distances, held in scaling.folds(data, rows, scaling.fold_shares(data, rows)):
                 refit = _solve_exact(self.kernel.similarities(distances).copy, data, ridge)
                 fit = cross_fitted([(fit, slice(None)), (refit, held)])
-        return self._candidate(fit, data)
+        expert = KernelExpert(self.kernel, fit.coef, fit.intercept)
+        if not self.training.fences.keys().isdisjoint(self.plan.view_names):
+            apart = among, moved._landmark_distances(), moved._distances(self.rows)
+            expert = transferred(expert, ridge, moved.kernel, data, apart)
+        return Candidate(expert, self.rows, held_out_outputs(fit, data))
 
     def summation(self) -> _Summation:
         """Single precision is twice as fast, but loses the weakest directions. They matter when
         the kernel's spectrum falls fast and the targets have so little noise that the ridge is
         small."""
-        first_rows = self._gram(self.landmarks[:256])
-        spectrum = np.linalg.eigvalsh(first_rows[:, : len(first_rows)])
+        first_rows = self._gram(self.rows[:256])
+        spectrum = np.linalg.eigvalsh(self.kernel.similarities(self._landmark_distances(256)))
         delicate = self.plan.ridge < 0.01 and np.median(spectrum) < 2e-5 * spectrum.sum()
         centre = first_rows.mean(axis=0).astype(np.float64 if delicate else np.float32)
         by_site = self._data().holds_out_sites
@@ -105,27 +123,28 @@ class _Job:
     def fit_from_sums(self, summation: _Summation, sums: list[RegressionSums]) -> Candidate:
         data, centre = self._data(), summation.centre
         own = self._gram(self.rows, centre.dtype.type)
-        gram = self._landmark_gram()
+        gram = self.kernel.similarities(self._landmark_distances())
         own -= centre
         fit = _solve_sums(sums, gram, own, data, summation.folds(data), self.plan.ridge)
         fit.intercept -= centre @ fit.coef
-        return self._candidate(fit, data)
+        expert = KernelExpert(self.kernel, fit.coef, fit.intercept)
+        return Candidate(expert, self.rows, held_out_outputs(fit, data))
 
     def _data(self) -> Labelled:
         return self.training.sample_with(self.plan.view_names)
 
-    def _landmark_gram(self) -> Array:
-        """The similarities among the landmarks."""
-        distances = np.zeros((len(self.kernel),) * 2)
+    def _landmark_distances(self, most: int | None = None) -> Array:
+        """The squared distances among the landmarks, or among the first few."""
+        distances = np.zeros((len(self.landmarks[:most]),) * 2)
         for scaled, columns, factor in self.kernel.terms:
-            add_submatrix(distances, *self._among_landmarks(scaled, columns), factor)
-        return self.kernel.similarities(distances)
+            add_submatrix(distances, *self._among_landmarks(scaled, columns[:most]), factor)
+        return distances
 
     def _among_landmarks(self, scaled: ScaledView, columns: Array) -> tuple[Array, Array, Array]:
         """A matrix, with its rows and columns that hold the distances among these landmarks."""
         landmarks, own = scaled.landmarks, np.arange(len(columns))
         if not isinstance(landmarks, Landmarks):
-            values = self.training.sample.views[landmarks.view][self.landmarks]
+            values = self.training.sample.views[landmarks.view][self.landmarks[own]]
             return landmarks.compare(values), own, columns
         points = landmarks.points
         if points.size < len(landmarks) ** 2:  # narrow, so cheaper to repeat than to keep
@@ -137,57 +156,70 @@ class _Job:
 
     def _gram(self, rows: Array, dtype: type = np.float64) -> Array:
         """The similarities of these rows of the sample to the landmarks."""
+        return self.kernel.similarities(self._distances(rows, dtype))
 
+    def _distances(self, rows: Array, dtype: type = np.float64) -> Array:
         def block(views: Views) -> Array:
-            distances = self.kernel.distances(views, np.arange(len(views)), dtype, {})
-            return self.kernel.similarities(distances)
+            return self.kernel.distances(views, np.arange(len(views)), dtype, {})
 
         views = self.training.sample.views.select(*self.plan.view_names)[rows]
         return map_blocks(block, views, row_bytes=self.kernel.row_bytes * len(self.plan.scalings))
 
-    def _candidate(self, fit: RidgeFit, data: Labelled) -> Candidate:
-        expert = KernelExpert(self.kernel, fit.coef, fit.intercept)
-        return Candidate(expert, self.rows, held_out_outputs(fit, data))
 
+def _jobs(training: Training, plans: list[KernelPlan], made: Microaggregation | None) -> list[_Job]:
+    """Choose the landmarks, among these stand-ins or else among the samples.
 
-def _jobs(training: Training, plans: list[KernelPlan]) -> list[_Job]:
-    """Choose the landmarks. Experts under one scaling share one `ScaledView`, with all theirs."""
-    landmarks = [_landmark_rows(training, plan.view_names) for plan in plans]
+    Experts under one scaling share one `ScaledView`, with all theirs.
+    """
+    views = training.sample.views
+    sources = np.arange(len(views)) if made is None else made.sources
+    landmarks = [_landmark_numbers(training, plan.view_names, made) for plan in plans]
     users: dict[int, tuple[ScalingPlan, list[Array]]] = {}
-    for plan, rows in zip(plans, landmarks, strict=True):
+    for plan, numbers in zip(plans, landmarks, strict=True):
         for scaling in plan.scalings:
-            users.setdefault(id(scaling), (scaling, []))[1].append(rows)
-    pools = {key: np.unique(np.concatenate(rows)) for key, (_, rows) in users.items()}
-    scaled = {key: _scaled_view(training, plan, pools[key]) for key, (plan, _) in users.items()}
+            users.setdefault(id(scaling), (scaling, []))[1].append(numbers)
+    pools = {key: np.unique(np.concatenate(numbers)) for key, (_, numbers) in users.items()}
+    scaled = {
+        key: _scaled_view(training, plan, made, pools[key]) for key, (plan, _) in users.items()
+    }
     jobs = []
     shared: dict[ScaledView, Array] = {}
-    for plan, rows in zip(plans, landmarks, strict=True):
+    for plan, numbers in zip(plans, landmarks, strict=True):
         keys = [id(scaling) for scaling in plan.scalings]
-        columns = [pools[key].searchsorted(rows) for key in keys]
+        columns = [pools[key].searchsorted(numbers) for key in keys]
         kernel = JointKernel([scaled[key] for key in keys], columns, plan.kernel, plan.bandwidth)
-        members = rows_with(training.sample.views, plan.view_names)
-        jobs.append(_Job(training, plan, kernel, members, rows, shared))
+        rows = rows_with(views, plan.view_names)
+        jobs.append(_Job(training, plan, kernel, rows, sources[numbers], shared))
     return jobs
 
 
-def _landmark_rows(training: Training, names: list[str]) -> Array:
-    """The first rows with these views. A joint expert keeps near those of its views' own."""
-    views, most = training.sample.views, training.settings.n_landmarks
-    rows = rows_with(views, names)
+def _landmark_numbers(training: Training, names: list[str], made: Microaggregation | None) -> Array:
+    """The first stand-ins or samples with these views. A joint expert keeps near its views' own."""
+    views, most = training.sample.views.select(*names), training.settings.n_landmarks
+    if made is None:
+        return rows_with(views, names)
+    seen = views.observed[made.sources]
+    numbers = made.distinct(names, np.asarray(seen.all(axis=1)))
     if training.all_are_landmarks(names):
-        return rows
-    last = max(rows_with(views, [name])[:most][-1] for name in names)
-    return rows[: max(np.clip(np.count_nonzero(rows <= last), most // 2, most), 1)]
+        return numbers[:_MOST_STAND_INS]
+    last = max(np.flatnonzero(own)[:most][-1] for own in seen.T)
+    return numbers[: max(np.clip(np.count_nonzero(numbers <= last), most // 2, most), 1)]
 
 
-def _scaled_view(training: Training, plan: ScalingPlan, rows: Array) -> ScaledView:
+def _scaled_view(
+    training: Training, plan: ScalingPlan, made: Microaggregation | None, numbers: Array
+) -> ScaledView:
+    """In a precomputed view, a stand-in's landmark is the column of its source."""
     name, median = plan.view, plan.median_squared_distance
-    if name in training.kept:
-        source = KeptLandmarks(name, plan.scaling, training.kept[name], rows)
+    if made is not None and name in made.rows:
+        source = KeptLandmarks(name, plan.scaling, made.rows[name], numbers)
         return ScaledView(source, median, training.fences[name])
-    table = training.sample.views.table(name).take(rows)
+    table = training.sample.views.table(name).take(
+        numbers if made is None else made.sources[numbers]
+    )
     landmarks = make_landmarks(name, table, plan.metric, plan.scaling)
-    refuse_asymmetric(name, landmarks.compare(table.values))
+    if table.kind != "features":
+        refuse_asymmetric(name, landmarks.compare(table.values))
     return ScaledView(landmarks, median)
 
 

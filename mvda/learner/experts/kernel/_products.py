@@ -9,12 +9,15 @@ from sklearn.utils.extmath import randomized_svd
 
 from mvda._types import Array, Matrix
 from mvda.kernels import compare, safe_precision, squared_norms, unit_rows
+from mvda.landmarks import FEWEST
 from mvda.statistics import Scaling
 
 #: Views this wide take single precision: it halves the time, and their rows are never close.
 _WIDE = 1000
 #: How many leading principal directions are damped.
 _DAMPED = (10, 30)
+#: There is at most one for this many rows. With the stand-ins they then span half of the rows.
+_ROWS_EACH = 10
 
 
 class ScaledRows:
@@ -49,12 +52,13 @@ class ScaledRows:
             return self._products - along @ shrink.astype(along.dtype) @ along.T
         return self._products
 
-    def damped(self, scaling: Scaling) -> Iterator[Scaling]:
+    def damped(self, scaling: Scaling, n_independent: float) -> Iterator[Scaling]:
         """The scaling with its leading directions shrunk halfway, in logs, to the next's spread.
 
         A few strong directions, such as brightness or batch, otherwise decide every distance.
+        They are stored, so they must be too few to span the rows, and none may be one row's own.
         """
-        rank = min(max(_DAMPED) + 1, *self._points.shape)
+        rank = int(min(max(_DAMPED) + 1, *self._points.shape, n_independent / _ROWS_EACH + 1))
         if scaling.sparse or rank < 4 or not self._products.any():
             return
         lengths = np.ones((len(self._products), 1))
@@ -64,6 +68,7 @@ class ScaledRows:
         products = self._products / lengths / lengths.T
         vectors, variances, _ = randomized_svd(products, rank, n_iter=1, random_state=0)
         spreads = np.sqrt(variances)
+        vectors *= (vectors**2).max(axis=0) < 1 / FEWEST
         # The principal directions, each times its spread.
         directions = ((vectors / lengths).T.astype(self._points.dtype) @ self._points).T
         for count in sorted({min(count, rank - 1) for count in _DAMPED}):

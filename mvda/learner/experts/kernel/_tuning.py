@@ -115,7 +115,7 @@ class Tuner:
                 consider(replace(scaling, unit_length=True), rows)
         weighted, plain = [], best[0]
         if plain.rows:
-            for scaling in plain.rows.damped(plain.plan.scaling):
+            for scaling in plain.rows.damped(plain.plan.scaling, data.n_independent):
                 consider(scaling, plain.rows)
             weighted = self._weight_columns(data, plain.plan, plain.rows, best[0].loss)
         self.distances[name] = best[0].folds[0][0].astype(np.float32)

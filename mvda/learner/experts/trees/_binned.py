@@ -70,16 +70,19 @@ def _related_columns(X: Matrix, data: Labelled, folds: list[Array]) -> list[Arra
 def _in_bins(X: Array, most: int) -> tuple[Array, Array, Array]:
     """Each cell's bin, by (column, row); the number of bins of each column; and their upper edges.
 
-    Bins hold about equally many rows, and an edge lies halfway between two values.
+    Bins hold about equally many rows, and an edge is the mean of the four values around it, so that
+    it tells nobody's value.
     """
     bins, edges = np.empty(X.shape[::-1], np.uint8), np.full((X.shape[1], most), np.inf)
     for j, column in enumerate(X.T):
         gaps = np.isnan(column)
-        values, counts = np.unique(column[~gaps], return_counts=True)
-        places = np.arange(len(values) - 1)
-        if len(values) > most:
-            places = np.cumsum(counts).searchsorted(np.arange(1, most) * counts.sum() / most)
-            places = np.unique(np.minimum(places, len(values) - 2))
-        edges[j, : len(places)] = values[places] + (values[places + 1] - values[places]) / 2
+        ordered = np.sort(column[~gaps])
+        cuts = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1  # the number of rows below each
+        if len(cuts) >= most:
+            places = cuts.searchsorted(np.arange(1, most) * len(ordered) / most)
+            cuts = cuts[np.minimum(places, len(cuts) - 1)]
+        cuts = cuts[(cuts >= 2) & (cuts <= len(ordered) - 2)]
+        own = np.unique((ordered[cuts[:, None] + np.arange(-2, 2)] / 4).sum(axis=1))
+        edges[j, : len(own)] = own
         bins[j] = np.where(gaps, _loops.GAP, edges[j].searchsorted(column))
     return bins, np.isfinite(edges).sum(axis=1) + 1, edges

@@ -1,0 +1,101 @@
+"""Moving a kernel expert from the samples to stand-ins.
+
+An exact fit is a sum of kernels at the samples. It is projected on the kernels at the stand-ins,
+which makes the two agree at every stand-in. Wide rows also vary in directions that no stand-in has.
+There the kernel is nearly linear, so a linear term restores the fit's mean gradient. Where samples
+have close neighbours, the fit has detail between the stand-ins, and a ridge regression at the
+samples restores most of that. Together the steps then give the Nyström solution.
+
+The exact fit's held-out outputs serve for the new expert. Its own would flatter a row, which has
+helped to place the landmarks of its class.
+"""
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from mvda._types import Array
+from mvda.landmarks import Landmarks
+from mvda.learner._labelled import Labelled
+from mvda.learner.experts._blur import blurred
+from mvda.learner.experts.kernel._expert import JointKernel, KernelExpert
+from mvda.solvers import kernel_spread
+
+#: The mean gradient is taken over this many samples.
+_PROBES = 128
+#: The ridge that keeps the projection stable where stand-ins coincide, in the kernel's spread.
+_JITTER = 1e-7
+#: The relative step of the difference quotient for a kernel's derivative.
+_STEP = 1e-4
+#: The squared distance to the nearest sample over that to a typical one: up to the first the fit's
+#: detail counts in full, and from the second not at all. There it is only a memory of each sample.
+#: LandUse-21 has about 0.15 and gains six points by it; omics have 0.4 or more, and would lose.
+_CLOSE, _REMOTE = 0.2, 0.35
+
+
+def transferred(
+    exact: KernelExpert,
+    ridge: float,
+    kernel: JointKernel,
+    data: Labelled,
+    distances: tuple[Array, Array, Array],
+) -> KernelExpert:
+    """Return the expert on the stand-ins of `kernel` that is nearest to the `exact` one.
+
+    The squared `distances` are those among the rows of `data`, among the stand-ins, and from the
+    rows to the stand-ins. They are overwritten.
+    """
+    probes = slice(_PROBES)
+    old, new = _derivative(kernel, distances[0][probes]), _derivative(kernel, distances[2][probes])
+    detail = _worth_of_detail(distances[0][probes], data.groups)
+    gram, between = kernel.similarities(distances[1]), kernel.similarities(distances[2])
+    coef = _solve(gram.copy(), between.T @ exact.coef)
+
+    # The gradient of k(|z - l|²) is 2 k' (z - l).
+    on_samples = -old.sum(axis=0)[:, None] * exact.coef
+    on_samples[probes] += old @ exact.coef - new @ coef
+    on_stand_ins = new.sum(axis=0)[:, None] * coef
+    linear, fitted = {}, np.zeros_like(exact.coef)
+    terms = zip(exact.kernel.terms, kernel.terms, strict=True)
+    for (real, rows, factor), (made, columns, _) in terms:
+        if isinstance(real.landmarks, Landmarks) and isinstance(made.landmarks, Landmarks):
+            points, name = real.landmarks.points[rows], made.source.view
+            gradient = points.T @ on_samples + made.landmarks.points[columns].T @ on_stand_ins
+            linear[name] = blurred(2 * factor / len(old) * gradient, points, data)
+            fitted += points @ linear[name]
+
+    shares = data.weights / data.weights.sum()
+    centre = shares @ between
+    if detail:
+        own = kernel.similarities(distances[0])
+        roots = np.sqrt(data.weights)[:, None]
+        between -= centre
+        residuals = own @ exact.coef - between @ coef - fitted
+        between *= roots
+        penalty = ridge * kernel_spread(own) * gram
+        coef += detail * _solve(between.T @ between + penalty, between.T @ (roots * residuals))
+    return KernelExpert(kernel, coef, -centre @ coef - shares @ fitted, linear)
+
+
+def _worth_of_detail(distances: Array, groups: Array) -> float:
+    """Return from 0 to 1 how close the first rows are to their nearest ones of other groups."""
+    others = np.where(groups[: len(distances), None] != groups, distances, np.inf)
+    ratio = np.median(others.min(axis=1)) / (np.median(distances[:, :_PROBES]) or 1)
+    return float(np.interp(ratio, (_CLOSE, _REMOTE), (1, 0)))
+
+
+def _derivative(kernel: JointKernel, distances: Array) -> Array:
+    """Return the kernel's derivative by the squared distance; 0 where that is 0."""
+    change = kernel.similarities(distances * (1 + _STEP)) - kernel.similarities(distances.copy())
+    return np.divide(change, _STEP * distances, np.zeros_like(change), where=distances > 1e-9)
+
+
+def _solve(gram: Array, values: Array) -> Array:
+    """Return gram⁻¹ values, with as small a ridge as it allows. Overwrites `gram`."""
+    jitter = _JITTER * kernel_spread(gram)
+    while True:
+        gram.flat[:: len(gram) + 1] += jitter
+        try:
+            return cho_solve(cho_factor(gram.T, check_finite=False), values, check_finite=False)
+        except np.linalg.LinAlgError:
+            if not (jitter := 30 * jitter) < np.inf:
+                raise
