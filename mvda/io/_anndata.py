@@ -5,10 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from mvda._extras import import_extra
-from mvda.data import as_table
+from mvda.data import as_table, is_dask
+from mvda.io._ids import as_ids, refuse_repeats
 from mvda.io._options import NAME, Column, FileProblem, Options, several
 from mvda.io._view import FileView, NoSuchColumn
 from mvda.messages import Option, listed
@@ -25,32 +28,40 @@ def read_annotated(source: Any, name: str, options: Options) -> dict[str, FileVi
     """The `X` of each modality, or AnnData's as the view `name`. Sparse ones stay sparse."""
     data, chosen = _opened(source), several(options.variables)
     if not hasattr(data, "mod"):
-        return {key: _layer(data, key) for key in chosen} or {name: _matrix(name, data)}
-    if absent := [key for key in chosen if key not in data.mod]:
+        views = {key: _layer(data, key) for key in chosen} or {name: _matrix(name, data)}
+    elif absent := [key for key in chosen if key not in data.mod]:
         raise FileProblem(f"It has no modality {listed(absent)}, only {listed(data.mod, 10)}.")
-    return {key: _matrix(key, data.mod[key]) for key in chosen or data.mod}
+    else:
+        views = {key: _matrix(key, data.mod[key]) for key in chosen or data.mod}
+    return {key: replace(x, ids=_ids(data, x.ids, options)) for key, x in views.items()}
 
 
 def _matrix(name: str, data: Any) -> FileView:
+    """The `X` of an AnnData object or of its `raw`."""
     if getattr(data, "X", None) is None:
         raise FileProblem(
             "Modality {view!r} has no X. Choose others with {option}.",
             view=name,
             option=Option("variables", NAME),
         )
-    return _view(name, data.X[:] if data.isbacked else data.X, data, data.var_names)
+    in_memory = isinstance(data.X, np.ndarray) or issparse(data.X) or is_dask(data.X)
+    return _view(name, data.X if in_memory else data.X[:], data, data.var_names)
 
 
 def _layer(data: Any, name: str) -> FileView:
-    """AnnData's `X`, one of its `layers` or one of its `obsm`."""
+    """AnnData's `X`, its `raw`, one of its `layers` or one of its `obsm`."""
+    layers, obsm = getattr(data, "layers", {}), getattr(data, "obsm", {})
+    raw = {} if getattr(data, "raw", None) is None else {"raw": data.raw}
     if name == "X":
         return _matrix(name, data)
-    if name in data.layers:
-        return _view(name, data.layers[name], data, data.var_names)
-    if name not in data.obsm:
-        names = ["X", *filter(None, data.layers), *data.obsm]
+    if name in layers:
+        return _view(name, layers[name], data, data.var_names)
+    if name in obsm:
+        return _view(name, obsm[name], data, getattr(obsm[name], "columns", None))
+    if name not in raw:
+        names = ["X", *filter(None, layers), *obsm, *raw]
         raise FileProblem(f"It has no matrix {name!r}, only {listed(names, 10)}.")
-    return _view(name, data.obsm[name], data, getattr(data.obsm[name], "columns", None))
+    return _matrix(name, data.raw)
 
 
 def _view(name: str, values: Any, data: Any, columns: pd.Index | None) -> FileView:
@@ -58,20 +69,42 @@ def _view(name: str, values: Any, data: Any, columns: pd.Index | None) -> FileVi
     return FileView(table, pd.Index(data.obs_names, name="id"))
 
 
-def read_annotation(source: Any, column: Column | None) -> pd.Series:
-    """A column of `obs`: the object's own, or else what its modalities have."""
+def _ids(data: Any, names: Any, options: Options) -> pd.Index | None:
+    """The ids of the observations `names`: those, none, or their cells in a column of `obs`."""
+    if not isinstance(options.ids, str):
+        return None if options.ids is False else names
+    if (column := _annotation(data, options.ids)) is None:
+        raise FileProblem(f"It has no column {options.ids!r} of ids, only {_columns(data)}.")
+    ids = as_ids((column if column.index.equals(names) else column.reindex(names)).infer_objects())
+    refuse_repeats(ids, lambda row: row + 1, "rows")
+    return ids
+
+
+def read_annotation(source: Any, column: Column | None, options: Options) -> pd.Series:
+    """A column of `obs`, by id."""
     data = _opened(source)
-    frames = [data.obs, *(modality.obs for modality in getattr(data, "mod", {}).values())]
-    holders = [frame for frame in frames if column in frame.columns]
-    if not holders:
-        names = dict.fromkeys(name for frame in frames for name in frame.columns)
+    if (labels := _annotation(data, column)) is None:
         raise NoSuchColumn(
             "Say which of {names} holds the labels, with {option}.",
-            names=listed(names, 10),
+            names=_columns(data),
             option=Option("column", NAME),
         )
-    holders = [data.obs] if column in data.obs.columns else holders
-    return merged_labels([frame[column] for frame in holders], "Its modalities")
+    if (ids := _ids(data, labels.index, options)) is None:
+        return labels.reset_index(drop=True).infer_objects()
+    return merged_labels([labels.set_axis(ids)], "Its rows")
+
+
+def _annotation(data: Any, column: Column | None) -> pd.Series | None:
+    """A column of `obs`: the object's own, or else what its modalities have."""
+    if column in getattr(data, "obs", ()):
+        return data.obs[column].astype(object)
+    parts = [x.obs[column] for x in getattr(data, "mod", {}).values() if column in x.obs]
+    return merged_labels(parts, "Its modalities").reindex(data.obs_names) if parts else None
+
+
+def _columns(data: Any) -> str:
+    holders = [data, *getattr(data, "mod", {}).values()]
+    return listed(dict.fromkeys(name for x in holders for name in getattr(x, "obs", ())), 10)
 
 
 def merged_labels(parts: list[pd.Series], owners: str) -> pd.Series:

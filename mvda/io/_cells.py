@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from typing import NamedTuple
 
 from mvda.io._options import Options
 
@@ -14,7 +15,13 @@ _UNGUARDED = re.compile(f'{_CELL_START}(?="*{_FORMULA})')
 _GUARD = re.compile(f"{_CELL_START}'(?=\"*{_FORMULA})")
 _NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
 _INFINITY = re.compile(r"(?i)[-+]?inf(inity)?")
-_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}([\s.,'’]\d{3})+([.,]\d+)?")
+_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}([\s.,'’])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+#: A number with a bound and a unit: `<0.5`, `-$1,200`, `12 €`, `40%`.
+_WRITTEN = re.compile(r"([<>≤≥]?)=?\s*([-+−]?)([$€£¥₹]?)\s*([-+−.,\d].*?)\s*([$€£¥₹%]?)")
+#: What laboratories write for a value beyond a limit of detection or quantification.
+_LIMIT = r"\s*([LU]?LO[DQ]|[MR]?DL|[LU]?LD|det(ection|\.)? limit)"
+_BELOW = re.compile(rf"(?i)(<=?|≤|below){_LIMIT}|B(LO?[DQ]|[DQ]L)|OOR ?<")
+_ABOVE = re.compile(rf"(?i)(>=?|≥|above){_LIMIT}|ALO?Q|OOR ?>")
 #: 1,234 may be a thousand times 1.234.
 _AMBIGUOUS = re.compile(r"\s*[-+−]?[1-9]\d{0,2}[.,]\d{3}\s*")
 #: Excel's errors in any language, such as #DIV/0!, #NAME? and #WERT!, and LibreOffice's.
@@ -32,16 +39,49 @@ def as_number(cell: str) -> float:
     return float(cell.replace(",", ".").replace("−", "-").replace("_", "?"))
 
 
+class Written(NamedTuple):
+    """A number as people write it. The digits keep their sign and their separators."""
+
+    bound: str
+    digits: str
+    unit: str
+
+    @property
+    def is_ambiguous(self) -> bool:
+        """Whether its one point or comma may mark either decimals or thousands."""
+        return self.mark is None and _AMBIGUOUS.fullmatch(self.digits) is not None
+
+    @property
+    def mark(self) -> str | None:
+        """The decimal mark that it shows: a point for 1.5, 1,234.5, 1,234,567 and $1,234."""
+        if _AMBIGUOUS.fullmatch(self.digits):
+            return "." if self.unit in ("$", "£") and "," in self.digits else None
+        marks = re.findall("[.,]", self.digits)
+        if len(marks) > 1 and marks[0] == marks[-1]:
+            return "," if marks[0] == "." else "."
+        return marks[-1] if marks else None
+
+    def value(self, decimal: str | None = None) -> float:
+        """The number, or NaN if there are no digits. Per cent are hundredths, as in Excel."""
+        grouping = {".": ",", ",": ".", None: ""}[self.mark or decimal]
+        number = as_number(re.sub(f"[\\s'’{grouping}]", "", self.digits) or "nan")
+        return number / 100 if self.unit == "%" else number
+
+
+def written(cell: str) -> Written | None:
+    """The parts of a number or a limit, such as `<LOD`; None for any other cell."""
+    if match := _WRITTEN.fullmatch(cell):
+        bound, digits = match[1].replace("≤", "<").replace("≥", ">"), match[2] + match[4]
+        if is_number(digits) or _THOUSANDS.fullmatch(digits):
+            return Written(bound, digits, match[3] or match[5])
+    bound = "<" if _BELOW.fullmatch(cell) else ">" if _ABOVE.fullmatch(cell) else ""
+    return Written(bound, "", "") if bound else None
+
+
 def shown_mark(cell: str) -> str | None:
     """The decimal mark of a number in which it cannot be a thousands separator."""
-    if not is_number(cell) or _AMBIGUOUS.fullmatch(cell):
-        return None
-    return next((mark for mark in ".," if mark in cell), None)
-
-
-def has_thousands(cell: str) -> bool:
-    """Whether the cell is a number with thousands separators, beyond doubt."""
-    return _THOUSANDS.fullmatch(cell) is not None and not is_number(cell)
+    number = written(cell.strip())
+    return number.mark if number else None
 
 
 def is_error(cell: str) -> bool:

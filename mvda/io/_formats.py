@@ -1,42 +1,33 @@
 """Recognise the formats that say by their own marks how they are laid out."""
 
-import csv
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 
 from mvda.io._cells import tidy
+from mvda.io._geo import GEO_BEGIN, GEO_END, geo_samples
+from mvda.io._layouts import ANNOTATIONS, LAYOUTS, PORTAL_GAPS, Layout
 from mvda.io._options import FileProblem, Options, several
 from mvda.io._sheets import (
     WORKBOOKS,
     Row,
     Sheet,
+    TextSheet,
     first_few,
     numbered_lines,
     read_text,
     read_worksheet,
     text_sheet,
 )
+from mvda.messages import Option, listed
 
-#: The titles of a first column of features, in cBioPortal, GEO, BIOM and featureCounts.
-_FEATURE_TITLES = {
-    *("hugo_symbol", "entrez_gene_id", "composite.element.ref", "entity_stable_id", "geneset_id"),
-    *("id_ref", "#otu id", "#otuid", "geneid"),
-}
-#: The titles of the columns that describe those features.
-_FEATURE_NOTES = {
-    *("hugo_symbol", "entrez_gene_id", "cytoband", "locus id", "name", "description", "url"),
-    *("chr", "start", "end", "strand", "length", "taxonomy", "confidence_statement"),
-    *("gene_id", "gene_name", "gene_type", "gene_biotype", "transcript_id", "gene_symbol"),
-}
-_PORTAL_GAPS = (
-    *("Not Available", "[Not Available]", "[Not Applicable]", "[Not Evaluated]", "[Unknown]"),
-    *("[Pending]", "[Discrepancy]"),
-)
 _INSDC_GAPS = ("not applicable", "missing", "not collected", "not provided", "restricted access")
-_GEO_BEGIN, _GEO_END = "!series_matrix_table_begin", "!series_matrix_table_end"
+#: The titles that QIIME 2 allows for the ids, other than those that start with `#`.
+_QIIME_IDS = re.compile(r"(?i:id|sample[ -]?id)|sample_name")
+_RAW_FILE = re.compile(r"(?i)(\.(raw|d|dia|wiff2?|mzX?ML|cdf))+$")
 
 
 @dataclass
@@ -45,19 +36,28 @@ class Format:
 
     #: The options of the reader, with what the format implies filled in.
     options: Options
-    known: bool = False
+    layout: Layout = Layout("")
     #: The lines of the header and of the first row of values, if the format fixes them.
     header_line: int | None = None
     body_line: int | None = None
-    #: Whether a row that starts with `#` is a comment.
+    #: Whether a row that starts with `#` is a comment, and whether a row may end early.
     comments: bool = False
+    short_rows: bool = False
+    #: The column that names the features, if they are rows and it need not be the first.
+    key: str | None = None
     #: The columns that describe the rows and are no data, and those declared as categories.
     notes: list[str] = field(default_factory=list)
     categories: list[str] = field(default_factory=list)
+    #: The samples' ids by the titles of their columns, where they differ.
+    ids: dict[str, str] = field(default_factory=dict)
     #: The number of rows that the file declares.
     n_rows: int | None = None
     #: What the file says about its samples outside the table: text, by sample id.
     sample_sheet: pd.DataFrame | None = None
+
+    @property
+    def known(self) -> bool:
+        return bool(self.layout.name)
 
 
 def open_sheet(path: Path, options: Options) -> tuple[Sheet, list[Row], Format]:
@@ -68,30 +68,29 @@ def open_sheet(path: Path, options: Options) -> tuple[Sheet, list[Row], Format]:
         sheet = read_worksheet(path, options)
     else:
         text = read_text(path, options.encoding)
-        if text.startswith(("!Series_", "!Sample_", _GEO_BEGIN)):
+        if text.startswith(("!Series_", "!Sample_", GEO_BEGIN)):
             return _geo_series(text, options)
+        if text.startswith(("^HEADER", "!Checksum")):
+            return _adat(text, options)
         sheet = text_sheet(text, options, start)
     head = _head(sheet, start)
     filled = [row for row in head if row.is_filled]
     if not filled:
         raise FileProblem("It is empty.")
-    formats = (recognise(filled, options) for recognise in (_gct, _qiime, _clinical, _features))
-    return sheet, head, next(filter(None, formats), Format(options))
+    form = _gct(filled, options) or _declared(filled, sheet.last_keys(), options)
+    form = form or _qiime(filled, sheet.sep, options) or _clinical(filled, options)
+    return sheet, head, form or Format(options)
 
 
 def _head(sheet: Sheet, start: int) -> list[Row]:
     return first_few(sheet.rows(start), lambda row: row.is_filled * len(row.cells), 20_000)
 
 
-def _samples_in_columns(options: Options) -> Options:
-    return replace(options, samples=options.samples or "columns")
-
-
-def _with_gaps(options: Options, gaps: tuple[str, ...]) -> Options:
-    """The options with a format's own words for an unknown value, unless `missing=[]` objects."""
-    if "NA" not in options.gaps:
-        return options
-    return replace(options, missing=[*several(options.missing), *gaps])
+def _implied(options: Options, samples: str | None = None, gaps: tuple[str, ...] = ()) -> Options:
+    """The options with a format's orientation and its gaps, unless `missing=[]` objects."""
+    if gaps and "NA" in options.gaps:
+        options = replace(options, missing=[*several(options.missing), *gaps])
+    return replace(options, samples=options.samples or samples)
 
 
 def _titles(row: Row) -> list[str]:
@@ -104,35 +103,120 @@ def _typed(header: Row, types: Row, kind: str) -> list[str]:
     return [title for title, declared in pairs if declared.lstrip("#").lower() == kind]
 
 
+def _declared(rows: list[Row], last_keys: list[str], options: Options) -> Format | None:
+    """The format of the first of `LAYOUTS` that fits the table, and that the options allow."""
+    headers = {row.line: "\t".join(["", *_titles(row), ""]) for row in _possible_headers(rows)}
+    keys = [row.cells[0] for row in rows] + last_keys
+    for layout in LAYOUTS:
+        if options.long or options.samples not in (None, layout.samples):
+            continue
+        if isinstance(options.ids, str) and layout.samples == "columns":
+            continue
+        lines = [
+            n for n, x in headers.items() if layout.header and re.search(layout.header, x, re.I)
+        ]
+        if lines or (layout.row and any(re.match(layout.row, key, re.I) for key in keys)):
+            if layout.refusal:
+                raise FileProblem(layout.refusal)
+            header = headers[(lines or [*headers])[-1]].split("\t")[1:-1]
+            if form := _laid_out(layout, header, options):
+                return replace(form, header_line=lines[-1] if lines else None)
+    return None
+
+
+def _possible_headers(rows: list[Row]) -> Iterator[Row]:
+    """Yield the rows down to the first that is neither a comment nor a title."""
+    for row in rows:
+        yield row
+        if not row.cells[0].startswith("#") and any(map(str.strip, row.cells[1:])):
+            return
+
+
+def _laid_out(layout: Layout, titles: list[str], options: Options) -> Format | None:
+    """What a layout makes of these titles. None if they have none of its quantities."""
+    key = next((title for title in layout.keys if title in titles), None)
+    in_columns = layout.samples == "columns"
+    is_note = re.compile(f"{layout.notes}|{ANNOTATIONS}" if in_columns else layout.notes, re.I)
+    others = [title for title in titles if title and title != (key or titles[0])]
+    ids = {title: title for title in others if not is_note.fullmatch(title)}
+    if layout.quantities and not (ids := _quantity(layout, others, options)):
+        return None
+    if layout.paths and not options.id_pattern:
+        names = {title: _RAW_FILE.sub("", PureWindowsPath(x).name) for title, x in ids.items()}
+        ids = names if len({*names.values()}) == len(names) else ids
+    notes = [title for title in others if title not in ids]
+    if layout.long:
+        spelled = {title.lower(): title for title in titles}
+        sample, value = (spelled[title.lower()] for title in layout.long)
+        options = replace(options, long=(sample, titles[0], value))
+        notes = [title for title in others if title not in (sample, value)]
+    elif not in_columns and options.ids is None:
+        options = replace(options, ids=key)
+    options = _implied(options, layout.samples, layout.gaps)
+    return Format(options, layout, comments=layout.lineages, key=key, notes=notes, ids=ids)
+
+
+def _quantity(layout: Layout, titles: list[str], options: Options) -> dict[str, str]:
+    """The ids by title for the quantity that `variables` names, or else the best that is there."""
+    found = {
+        name: ids
+        for name, pattern in layout.quantities.items()
+        if (ids := {m[0]: m[1] for m in map(re.compile(pattern, re.I).fullmatch, titles) if m})
+    }
+    return found[chosen(list(found), options)] if found else {}
+
+
+def chosen(choices: list[str], options: Options) -> str:
+    """The one of a table's quantities or ranks that `variables` names, by default the first."""
+    wanted = several(options.variables) or choices[:1]
+    if len(wanted) > 1 or wanted[0] not in choices:
+        raise FileProblem(
+            "{option} must be one of {choices} for this table.",
+            option=Option("variables", options.variables),
+            choices=listed(choices, 10),
+        )
+    return wanted[0]
+
+
+def _table_after(text: str, marker: str) -> int:
+    """The number of the line that follows the marker's."""
+    for number, _, line in numbered_lines(text):
+        if line.startswith(marker):
+            return number + 1
+    raise FileProblem(f"It lacks the line {marker}, so it is cut off.")
+
+
 def _geo_series(text: str, options: Options) -> tuple[Sheet, list[Row], Format]:
     """A GEO series matrix: lines about the samples, and then the table between two markers."""
-    end = text.rfind(_GEO_END)
-    if end < 0 or _GEO_BEGIN not in text:
-        raise FileProblem(f"It is a GEO series matrix without {_GEO_END}, so it is cut off.")
-    notes, start = [], 1
-    for number, _, line in numbered_lines(text):
-        if line.startswith(_GEO_BEGIN):
-            start = number + 1
-            break
-        notes += [line] if line.startswith("!Sample_") else []
+    start, end = _table_after(text, GEO_BEGIN), text.rfind(GEO_END)
+    if end < 0:
+        raise FileProblem(f"It is a GEO series matrix without {GEO_END}, so it is cut off.")
     sheet = text_sheet(text[:end], options, start)
     if not (head := _head(sheet, start)):
         raise FileProblem("It is a GEO series matrix whose table is empty.")
-    samples = _geo_samples(list(csv.reader(notes, delimiter=sheet.sep)), _titles(head[0])[1:])
-    return sheet, head, Format(_samples_in_columns(options), True, start, sample_sheet=samples)
+    samples = geo_samples(text[: text.find(GEO_BEGIN)], sheet.sep, _titles(head[0])[1:])
+    layout = Layout("a GEO series matrix")
+    return sheet, head, Format(_implied(options, "columns"), layout, start, sample_sheet=samples)
 
 
-def _geo_samples(rows: list[list[str]], ids: list[str]) -> pd.DataFrame:
-    """The `!Sample_` lines as a table. Each characteristic, `name: value`, is a column."""
-    columns: dict[str, dict[str, str]] = {}
-    for title, *cells in rows:
-        for id_, cell in zip(ids, cells, strict=False):
-            name, colon, value = cell.partition(":")
-            if not (colon and title.startswith("!Sample_characteristics")):
-                name, value = title.removeprefix("!Sample_"), cell
-            if value:
-                columns.setdefault(name.strip(), {}).setdefault(id_, value)
-    return pd.DataFrame(columns, index=ids, dtype=object).fillna("")
+def _adat(text: str, options: Options) -> tuple[Sheet, list[Row], Format]:
+    """SomaScan: rows about the reagents above their columns, and then a row for each well."""
+    reagents: dict[str, list[str]] = {}
+    for row in TextSheet(text, "\t").rows(_table_after(text, "^TABLE_BEGIN")):
+        if row.cells[0]:
+            break
+        name, *cells = _titles(row)[row.indent :] if row.is_filled else [""]
+        reagents[name] = cells
+    if "SeqId" not in reagents or not row.cells[0]:
+        raise FileProblem("It is a SomaScan file without a row SeqId above a row of titles.")
+    fields, names = [title for title in _titles(row) if title], reagents["SeqId"]
+    types = zip(names, reagents.get("Type", []), strict=False)
+    controls = [name for name, kind in types if kind.lower() not in ("protein", "")]
+    sheet = TextSheet(text, "\t")
+    head = [Row(row.line, [*fields, "", *names]), *_head(sheet, row.line + 1)]
+    layout = Layout("SomaScan's table", flags={"SampleType": "QC|Calibrator|Buffer|Blank"})
+    options = replace(options, ids="SampleId") if options.ids is None else options
+    return sheet, head, Format(options, layout, row.line, notes=[*fields, *controls])
 
 
 def _gct(rows: list[Row], options: Options) -> Format | None:
@@ -149,8 +233,8 @@ def _gct(rows: list[Row], options: Options) -> Format | None:
             f"{len(titles) - n_notes}."
         )
     return Format(
-        _samples_in_columns(options),
-        True,
+        _implied(options, "columns", ("-666", "na")),  # as in cmapPy
+        Layout("GCT", quiet=True),
         header.line,
         header.line + 1 + n_about,
         notes=titles[:n_notes],
@@ -158,20 +242,26 @@ def _gct(rows: list[Row], options: Options) -> Format | None:
     )
 
 
-def _qiime(rows: list[Row], options: Options) -> Format | None:
+def _qiime(rows: list[Row], sep: str, options: Options) -> Format | None:
     """QIIME metadata: comments start with `#`, and so may the header and its directives."""
     directives = {row.cells[0].strip(): row for row in rows if row.cells[0].startswith("#q2:")}
     old_titles = ("#SampleID", "#Sample ID")
     header = next((r for r in rows if r.cells[0] in old_titles or r.cells[0][:1] != "#"), None)
-    if header is None or header.cells[0] not in old_titles and not directives:
+    if header is None or options.header is False:
         return None
-    if options.header is False:
-        return None
+    if header.cells[0] not in old_titles and not directives:
+        # It may be any table, and in one whose ids mostly start with # they are no comments.
+        plain = [row.cells[0][:1] != "#" for row in rows if row.line > header.line]
+        fits = sep == "\t" and _QIIME_IDS.fullmatch(header.cells[0]) and options.ids is None
+        return Format(options, comments=True) if fits and 2 * sum(plain) >= len(plain) else None
     if "#q2:missing" in directives and _typed(header, directives["#q2:missing"], "insdc:missing"):
-        options = _with_gaps(options, _INSDC_GAPS)
+        options = _implied(options, gaps=_INSDC_GAPS)
     types = directives.get("#q2:types")
     categories = _typed(header, types, "categorical") if types else []
-    return Format(options, True, header.line, comments=True, categories=categories)
+    layout = Layout("QIIME's metadata")
+    return Format(
+        options, layout, header.line, comments=True, short_rows=True, categories=categories
+    )
 
 
 def _clinical(rows: list[Row], options: Options) -> Format | None:
@@ -182,23 +272,8 @@ def _clinical(rows: list[Row], options: Options) -> Format | None:
     if not ids:
         return None
     categories = [title for row in rows[:top] for title in _typed(rows[top], row, "string")]
-    options = _with_gaps(options, _PORTAL_GAPS)
+    options = _implied(options, gaps=(*PORTAL_GAPS, *map(str.lower, PORTAL_GAPS)))
     if options.ids is None:
         options = replace(options, ids=min(ids, key=several(options.drop).__contains__))
-    return Format(options, True, rows[top].line, notes=ids, categories=categories)
-
-
-def _features(rows: list[Row], options: Options) -> Format | None:
-    """A matrix with a row for each feature, known by the title of its first column."""
-    header = next((r for r in rows if r.cells[0][:1] != "#" or r.cells[0][:4] == "#OTU"), rows[0])
-    if tidy(header.cells[0]).lower() not in _FEATURE_TITLES:
-        return None
-    if options.samples == "rows" or isinstance(options.ids, str) or options.long:
-        return None
-    first, *titles = _titles(header)
-    if "Tumor_Sample_Barcode" in titles:
-        raise FileProblem(
-            "It lists mutations (MAF), one in each row. Count them by sample and gene first."
-        )
-    notes = [title for title in titles if title.lower() in _FEATURE_NOTES]
-    return Format(_samples_in_columns(options), True, header.line, notes=notes)
+    layout = Layout("cBioPortal's clinical table", quiet=True)
+    return Format(options, layout, rows[top].line, notes=ids, categories=categories)

@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Callable, Sequence
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
 
 from mvda.io._cells import is_number
 from mvda.io._options import FileProblem, Options, Placeholder
-from mvda.messages import Option, listed
+from mvda.messages import Note, Option, listed
 
 _ID_TITLE = re.compile(r"(?i)id|(sample|patient|subject)([ _.-]?(id|name))?")
 #: Titles such as `tube_id`, `CaseID`, `eid` and `barcode`.
 _ID_LIKE_TITLE = re.compile(
-    r"(?i)(^|[\W_])(.?id|no|nr|barcode|accession|sample|patient|subject|tube|mrn)\.?$"
+    r"(?i)(^|[\W_])(.?id|no|nr|barcode|accession|sample|patient|subject|tube|mrn|seqn|patid|u?subjid)\.?$"
     r"|(?-i:[a-z]I[dD])$"
 )
 _SUMMARY = re.compile(
@@ -22,6 +23,9 @@ _SUMMARY = re.compile(
 )
 #: Names of summaries that could also be a state, a gene or a person.
 _SHORT_SUMMARY = re.compile(r"(?i)(s\.?d|s\.?e\.?m?|min(imum)?|max(imum)?|n|count|cv|iqr)[.:%]?")
+#: Takes the patient from a TCGA barcode, and leaves out all samples but the primary tumour's first.
+TCGA_PATTERN = r"(TCGA).(\w\w).(\w{4})(?:$|.01A?\b)|$"
+_REDCAP_EVENT = re.compile(r"redcap_(event_name|repeat_instance)|Event Name|Repeat Instance")
 _FRACTION = re.compile(r"[.,]\d*[1-9]|\.\d+[eE]")
 
 
@@ -30,25 +34,72 @@ def names_ids(title: str) -> bool:
     return _ID_TITLE.fullmatch(title.strip()) is not None
 
 
-def refuse_summaries(
-    keys: Sequence[str], place: Callable[[int], str], option: str, *, are_samples: bool
-) -> None:
-    """Refuse totals, means and the like at the end of a table. Features may have such names."""
-    start = max(len(keys) - (10 if are_samples else 1), 0)
-    suspects = [i for i in range(start, len(keys)) if _SUMMARY.fullmatch(keys[i])]
-    if are_samples:
-        short = [i for i in range(start, len(keys)) if _SHORT_SUMMARY.fullmatch(keys[i])]
-        # The ids of the real samples tell "SD" from South Dakota.
-        if short and short[0] > 0 and all(re.search(r"\d", key) for key in keys[: short[0]]):
-            suspects += short
-    if suspects:
+def like_ids(title: str) -> bool:
+    """Whether a column's title is one that ids may have, such as `tube_id`."""
+    return names_ids(title) or _ID_LIKE_TITLE.search(title) is not None
+
+
+def id_column(titles: dict[int, str], first_cells: Callable[[int], list[str]]) -> int:
+    """The position of the ids: the first column, unless only one other can hold them."""
+    first, *others = titles
+    if names_ids(titles[first]):
+        return first
+
+    def can_be_ids(cells: list[str]) -> bool:
+        measured = any(is_number(cell) and _FRACTION.search(cell) for cell in cells)
+        return len({*cells} - {""}) == len(cells) and not measured
+
+    likely = [i for i in others if like_ids(titles[i])]
+    rivals = [i for i in likely if can_be_ids(first_cells(i))]
+    if len(rivals) == 1 and not like_ids(titles[first]):
+        cells, named = first_cells(first), names_ids(titles[rivals[0]])
+        # Whole numbers may all differ by chance. If they count up, they are no feature either.
+        numbers = sorted(int(cell) for cell in cells if cell.isdecimal())
+        counted = len(numbers) == len(cells) > 1 and numbers[-1] - numbers[0] == len(cells) - 1
+        if named and len(numbers) == len(cells) and not (counted and titles[first]):
+            return rivals[0]
+        if titles[first] and not can_be_ids(cells):
+            return rivals[0]
+    for i in (i for i in likely if names_ids(titles[i])):
         raise FileProblem(
-            "{place}, {key!r}, looks like a summary of the others. Remove it, or pass {option} if "
-            "it is one like them.",
-            place=place(min(suspects)),
-            key=keys[min(suspects)],
-            option=Option(option, True),
+            "It has a column {column!r}, which is not the first. Pass {named} if that holds the "
+            "ids, or {first} if the first column does.",
+            column=titles[i],
+            named=Option("ids", titles[i]),
+            first=Option("ids", True),
         )
+    return first
+
+
+def is_summary(name: str) -> bool:
+    """Whether a name is that of a total, a mean or the like."""
+    return _SUMMARY.fullmatch(name.strip()) is not None
+
+
+def summaries(ids: Sequence[str], place: Callable[[int], str] | None) -> list[int]:
+    """The positions of the totals, means and the like that follow the samples.
+
+    One that has samples after it may be a sample. It is refused, if there is a `place` to name.
+    """
+    last = range(max(len(ids) - 10, 0), len(ids))
+    found = [i for i in last if is_summary(ids[i])]
+    short = [i for i in last if _SHORT_SUMMARY.fullmatch(ids[i])]
+    # The ids of the real samples tell "SD" from South Dakota.
+    if short and all(re.search(r"\d", id_) for id_ in ids[: min(short + found)]):
+        found = sorted(found + short)
+    if found and (found[0] == 0 or found != list(range(found[0], len(ids)))):
+        return refuse_summary(place(found[0]), ids[found[0]], "ids") if place else []
+    return found
+
+
+def refuse_summary(place: str, name: str, option: str) -> NoReturn:
+    raise FileProblem(
+        "{place}, {name!r}, looks like a summary of the others. Remove it, or pass {option} if "
+        "it is one like them.",
+        place=place,
+        name=name,
+        option=Option(option, True),
+    )
 
 
 def refuse_measurements(keys: Sequence[str], option: str, options: Options) -> None:
@@ -95,21 +146,36 @@ def refuse_ids_elsewhere(numbers: pd.DataFrame, text: pd.DataFrame, names: list[
         )
 
 
-def refuse_repeats(ids: pd.Index, place: Callable[[int], int], unit: str) -> None:
-    """Refuse an id that comes twice. `place` gives the line or column of a position."""
-    if not ids.is_unique:
-        repeated = ids[ids.duplicated()].unique()
-        where = [place(i) for i in np.flatnonzero(ids == repeated[0])[:5]]
-        raise FileProblem(
-            "It repeats the ids {ids}, the first in {unit} {where}. Give each sample its own id, "
-            "or pass {no_ids} if the table has none. If it has a row for each sample and feature, "
-            "name its columns with {long}.",
-            ids=listed(repeated, 3),
-            unit=unit,
-            where=listed(where),
-            no_ids=Option("ids", False),
-            long=Option("long", tuple(map(Placeholder, ("SAMPLE", "FEATURE", "VALUE")))),
+def refuse_repeats(
+    ids: pd.Index, place: Callable[[int], int], unit: str, titles: Sequence[str] = ()
+) -> None:
+    """Refuse an id that comes twice. `place` gives the line or column of a position.
+
+    `titles` are those of the ids and of the other columns.
+    """
+    if ids.is_unique:
+        return
+    advice = Note(
+        "Give each sample its own id, or pass {no_ids} if the table has none. If it has a row for "
+        "each sample and feature, name its columns with {long}.",
+        no_ids=Option("ids", False),
+        long=Option("long", tuple(map(Placeholder, ("SAMPLE", "FEATURE", "VALUE")))),
+    )
+    for event in [title for title in titles if _REDCAP_EVENT.fullmatch(title)][:1]:
+        advice = Note(
+            "It is a REDCap export, with a row for each event or repeated form. Export one event "
+            "at a time, without the repeated forms, and give each file as a view. Or, for one "
+            "measurement at every event, pass {long}.",
+            long=Option("long", (titles[0], event, Placeholder("MEASUREMENT"))),
         )
+    repeated = ids[ids.duplicated()].unique()
+    raise FileProblem(
+        "It repeats the ids {ids}, the first in {unit} {where}. {advice}",
+        ids=listed(repeated, 3),
+        unit=unit,
+        where=listed(place(i) for i in np.flatnonzero(ids == repeated[0])[:5]),
+        advice=advice,
+    )
 
 
 def as_ids(values: Sequence[object] | pd.Index | pd.Series) -> pd.Index:
@@ -122,15 +188,32 @@ def as_ids(values: Sequence[object] | pd.Index | pd.Series) -> pd.Index:
 
 
 def shortened(ids: pd.Index, pattern: str | re.Pattern[str]) -> pd.Index:
-    """What the pattern's groups match in each id, joined by `-`; without groups, its match."""
+    """What the pattern's groups match in each id, joined by `-`; without groups, its match.
+
+    An id whose match is empty becomes "", and its sample is to be left out.
+    """
     matches = [re.search(pattern, id_) for id_ in ids]
     new = [m and "-".join(filter(None, m.groups() or [m[0]])) for m in matches]
-    if unmatched := [old for old, id_ in zip(ids, new, strict=True) if not id_]:
+    unmatched = [
+        old for old, m, id_ in zip(ids, matches, new, strict=True) if not id_ and (not m or m[0])
+    ]
+    if unmatched or not any(new):
         raise FileProblem(
-            f"The id pattern does not match {listed(unmatched)}. Widen it, or give each file its "
-            "own."
+            f"The id pattern does not match {listed(unmatched or ids)}. Widen it, or give each "
+            "file its own. To leave out the samples that it does not match, end it with |$."
         )
     return pd.Index(new, name="id")
+
+
+def barcode_advice(ids: Sequence[str] | pd.Index) -> Note | None:
+    """How to match the samples with their patients, if any of the ids is a TCGA barcode."""
+    if not any(re.match(r"TCGA.\w\w.\w{4}.\d\d", id_) for id_ in ids):
+        return None
+    return Note(
+        "A TCGA patient may have several samples, and normal tissue among them. For the primary "
+        "tumours by patient, pass {option}; of two aliquots, keep one.",
+        option=Option("id_pattern", TCGA_PATTERN),
+    )
 
 
 def refuse_merged(old: pd.Index, new: pd.Index) -> None:
@@ -138,6 +221,9 @@ def refuse_merged(old: pd.Index, new: pd.Index) -> None:
     if not new.is_unique:
         merged = new[new.duplicated()][0]
         raise FileProblem(
-            f"The id pattern makes {merged!r} of the samples {listed(old[new == merged])}. Take "
-            "more of the id into the pattern, or keep only one of them."
+            "The id pattern makes {merged!r} of the samples {samples}. {advice}",
+            merged=merged,
+            samples=listed(old[new == merged]),
+            advice=barcode_advice(old[new == merged])
+            or "Take more of the id into the pattern, or keep only one of them.",
         )

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from mvda.data import unlinked
+from mvda.io._ids import barcode_advice
 from mvda.io._options import Placeholder
 from mvda.io._view import FileView
 from mvda.messages import Note, Option, listed, warn
@@ -21,7 +22,7 @@ def refuse_unrelated(views: Mapping[str, FileView], files: Mapping[str, str]) ->
         return
     one, other = linked[0], apart[0]
     columns = {name: views[name].table.columns for name in (one, other)}
-    advice = Note(
+    advice = barcode_advice([*ids[one][:3], *ids[other][:3]]) or Note(
         "Check their spelling, and that the ids are in the first column. If they share only a "
         "part, pick it out with {option}.",
         option=Option("id_pattern", Placeholder("PATTERN")),

@@ -16,16 +16,16 @@ from mvda.data import Views, join, scanned, text_columns, warn_of_near_labels
 from mvda.io._anndata import is_annotated, merged_labels, read_annotated, read_annotation
 from mvda.io._archives import ARCHIVES, read_archive, read_archive_labels
 from mvda.io._cells import gap_codes
+from mvda.io._frames import FRAMES, read_frame, read_frame_labels
 from mvda.io._ids import refuse_merged, shortened
 from mvda.io._labels import read_label_column
 from mvda.io._matching import refuse_unrelated
-from mvda.io._matrix_market import is_matrix_market, read_matrix_market
 from mvda.io._options import Column, FileProblem, Options, several
-from mvda.io._parquet import PARQUET, read_parquet, read_parquet_labels
 from mvda.io._sheets import OPENERS
 from mvda.io._tabular import read_table
+from mvda.io._tenx import is_tenx, read_tenx
 from mvda.io._view import FileView, NoSuchColumn
-from mvda.messages import Note, Option, listed
+from mvda.messages import Note, Option, counted, listed, warn
 
 T = TypeVar("T")
 #: One value for all files, or a dict of values by view.
@@ -59,20 +59,21 @@ def read_views(
     that a table does not list lacks that view. Each option is one value for all files, or a dict
     by view, such as `samples={"rna": "columns"}`.
 
-    Columns of words are categories. The files of cBioPortal, QIIME 2, featureCounts and GEO, GCT
-    files and long tables with the usual titles need no option.
+    Columns of words are categories. The tables of common portals and pipelines need no option:
+    cBioPortal, GEO, QIIME 2, featureCounts, HTSeq, salmon, MetaPhlAn, MaxQuant, DIA-NN, MZmine,
+    SomaScan, PLINK and others. A warning says which of their rows and columns were left out.
 
     Parameters
     ----------
     sources : path, list of paths, dict of paths by view, AnnData or MuData
         Text tables (also `.gz`, `.bz2`, `.xz`), `.xlsx`, `.parquet`, `.npy`, `.npz`, `.mat`,
-        `.h5ad`, `.h5mu`, or a 10x Genomics folder.
+        `.h5ad`, `.h5mu`, the files of SPSS, Stata and SAS, or a 10x Genomics folder or `.h5` file.
         Without a dict, a view is named after its file.
     samples : {"rows", "columns"}, optional
         By default rows, or for arrays the axis on which all views and the labels agree.
     ids : bool or str, optional
         False if there are none, so that rows are matched by position; or the column that holds
-        them. By default the first column, unless it does not look like ids; True insists.
+        them. By default the first column, unless another looks like the ids; True insists.
     header : bool, optional
         False if the features have no names. By default the header is refused if it looks like
         data; True insists.
@@ -94,12 +95,13 @@ def read_views(
     skip_rows : int, optional
         The number of lines above the table. A title is skipped without being told.
     sheet : str, optional
-        The worksheet; by default the first.
+        The worksheet; by default the first, or else the only one that holds a table.
     variables : str or list of str, optional
-        The arrays, modalities, layers or types of feature to take from a file of several.
+        The arrays, modalities, layers or types of feature to take from a file of several. Of a
+        pipeline's table, the quantity or rank, such as `"iBAQ"` or `"genus"`.
     id_pattern : str, optional
         A regular expression to search each id for. Its groups, joined by `-`, become the id; or
-        the whole match, if it has none.
+        the whole match, if it has none. A sample whose match is empty is left out.
     long : three column names, optional
         For a table with a row for each sample and feature: the columns of the samples, the
         features and the values.
@@ -165,6 +167,8 @@ def read_named(
                 raise ValueError(f"{files[name]} and {_title(source)} both hold a view {name!r}.")
             views[name], files[name] = view, _title(source)
             found |= view.found
+            for remark in view.remarks:
+                warn(Note.joined([_title(source), remark], ": "))
             for i in text_columns(view.table.values) if view.table.has_text else ():
                 place = f"Column {view.table.column_names([i])[0]!r} of {_title(source)}"
                 warn_of_near_labels(view.table.values.iloc[:, i], place)
@@ -255,18 +259,19 @@ def all_labels(
     source = _source(source)
     with _reading(source):
         if is_annotated(source):
-            labels = read_annotation(source, column)
+            labels = read_annotation(source, column, options)
         elif source.suffix.lower() in ARCHIVES:
             labels = read_archive_labels(source, column, options)
-        elif source.suffix.lower() in PARQUET:
-            labels = read_parquet_labels(source, column, options)
-        elif is_matrix_market(source):
-            raise NoSuchColumn("A 10x Genomics folder holds no labels. Give them a table.")
+        elif source.suffix.lower() in FRAMES:
+            labels = read_frame_labels(source, column, options)
+        elif is_tenx(source):
+            raise NoSuchColumn("A matrix of 10x Genomics holds no labels. Give them a table.")
         else:
             labels = read_label_column(source, column, options, text)
         labels = labels.mask(labels.isin([*options.gaps, *gap_codes(options)]))
         if options.id_pattern and not isinstance(labels.index, pd.RangeIndex):
             labels = labels.set_axis(shortened(labels.index, options.id_pattern))
+            labels = labels[labels.index != ""]
             labels = merged_labels([labels], "Ids that the pattern makes one").rename(labels.name)
         if labels.isna().all():
             raise FileProblem("All its labels are empty.")
@@ -360,10 +365,10 @@ def _read(
             views = read_annotated(source, name, options)
         elif source.suffix.lower() in ARCHIVES:
             views = read_archive(source, options_for(name))
-        elif is_matrix_market(source) and source.suffix.lower() not in PARQUET:
-            views = read_matrix_market(source, name, options_for(name))
+        elif is_tenx(source) and source.suffix.lower() not in FRAMES:
+            views = read_tenx(source, name, options_for(name))
         else:
-            read = read_parquet if source.suffix.lower() in PARQUET else read_table
+            read = read_frame if source.suffix.lower() in FRAMES else read_table
             return {name: _with_pattern(read(source, options_for(name)), options)}
         if len(views) == 1 and name != view_name(source):
             views = {name: next(iter(views.values()))}
@@ -378,8 +383,18 @@ def _with_pattern(view: FileView, options: Options) -> FileView:
     if not options.id_pattern or view.ids is None:
         return view
     ids = shortened(view.ids, options.id_pattern)
-    refuse_merged(view.ids, ids)
-    return replace(view, ids=ids)
+    kept = np.flatnonzero(ids != "")
+    refuse_merged(view.ids[kept], ids[kept])
+    if len(kept) == len(ids):
+        return replace(view, ids=ids)
+    remark = Note(
+        "The id pattern leaves out {count}: {samples}.",
+        count=counted(len(ids) - len(kept), "sample"),
+        samples=listed(view.ids[ids == ""]),
+    )
+    return replace(
+        view, table=view.table.take(kept), ids=ids[kept], remarks=[*view.remarks, remark]
+    )
 
 
 def _with_gaps(name: str, view: FileView, options: Options) -> FileView:

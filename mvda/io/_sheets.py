@@ -10,6 +10,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from zipfile import BadZipFile
@@ -24,9 +25,13 @@ T = TypeVar("T")
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 WORKBOOKS = (".xlsx", ".xlsm")
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError)
-_UNREADABLE = (".xls", ".ods", ".numbers", ".zip", ".rds", ".rdata", ".pkl", ".h5", ".gctx", ".qza")
+_UNREADABLE = (".xls", ".ods", ".numbers", ".zip", ".rds", ".rdata", ".pkl", ".gctx", ".qza")
 #: In order of preference: a comma that does as well as a semicolon is a decimal comma.
 _SEPARATORS = "\t;|,"
+_NOTES_SHEET = re.compile(
+    r"(?i)read[ _-]?me|notes?|info(rmation)?|about|legend|key|cover|(table of )?contents"
+    r"|instructions|description|(data )?dictionary|code ?book"
+)
 #: A line with the empty lines that follow it, so that those cost no Python step.
 _LINE = re.compile(r"([^\r\n]*)([\r\n]*)")
 
@@ -41,6 +46,11 @@ class Row(NamedTuple):
     def is_filled(self) -> bool:
         return any(map(str.strip, self.cells))
 
+    @property
+    def indent(self) -> int:
+        """The number of empty cells before the first that is filled."""
+        return next(i for i, cell in enumerate(self.cells) if cell.strip())
+
 
 @dataclass
 class TextSheet:
@@ -48,32 +58,40 @@ class TextSheet:
 
     text: str
     sep: str
+    #: Only a worksheet knows its decimal mark.
+    decimal = None
 
     def rows(self, start: int = 1) -> Iterator[Row]:
         """Yield the rows from line `start` on, without the empty lines."""
-        numbers: list[int] = []  # of the lines that make up the current row
-
-        def lines() -> Iterator[str]:
-            for number, _, line in numbered_lines(self.text, start):
-                numbers.append(number)
-                yield line
-
-        try:
-            for cells in csv.reader(
-                lines(), delimiter=self.sep, skipinitialspace=True, strict=True
-            ):
-                yield Row(numbers[0], cells)
-                numbers.clear()
-        except csv.Error as error:
-            raise FileProblem(
-                f"Line {numbers[0]} has a stray or unclosed quote ({error})."
-            ) from error
+        between = re.compile(re.escape(self.sep) + " *")
+        lines = numbered_lines(self.text, start)
+        for number, _, line in lines:
+            # The csv module refuses long cells, such as featureCounts' command line.
+            bare = line.lstrip(" ").rstrip("\r\n")
+            cells = between.split(bare) if " " in bare else bare.split(self.sep)
+            if '"' in line and any(cell[:1] == '"' for cell in cells):
+                rest = chain([line], (line for _, _, line in lines))
+                reader = csv.reader(rest, delimiter=self.sep, skipinitialspace=True, strict=True)
+                try:
+                    cells = next(reader)
+                except csv.Error as error:
+                    raise FileProblem(
+                        f"Line {number} has a stray or unclosed quote ({error})."
+                    ) from error
+            yield Row(number, cells)
 
     body = rows
 
-    def offset(self, start: int) -> int:
-        """Where in the text the first line begins that is at or after `start` and not empty."""
-        return next((offset for _, offset, _ in numbered_lines(self.text, start)), len(self.text))
+    def last_keys(self) -> list[str]:
+        """The first cells of the last few rows."""
+        lines = self.text[-(2**20) :].rstrip().rsplit("\n", 5)[1:]
+        return [line.partition(self.sep)[0].strip('"') for line in lines]
+
+    def text_from(self, start: int) -> str:
+        """The text from the first filled line at or after `start`, without its last line ends."""
+        begin = next((offset for _, offset, _ in numbered_lines(self.text, start)), len(self.text))
+        tail = self.text[-1000:]  # to strip the whole text would copy it
+        return self.text[begin : len(self.text) - len(tail) + len(tail.rstrip("\r\n"))]
 
 
 @dataclass
@@ -83,7 +101,13 @@ class Worksheet:
     cells: list[list[str]]
     #: The ranges of merged cells: first column, first line, last column, last line, from 1.
     merged: list[tuple[int, int, int, int]]
+    #: The mark in the text of the numbers that it stores, if any has decimals.
+    decimal: str | None
     sep: str = ""
+
+    def last_keys(self) -> list[str]:
+        """The first cells of the last few rows."""
+        return [cells[0] for cells in self.cells[-5:]]
 
     def rows(self, start: int = 1) -> Iterator[Row]:
         """Yield the rows from line `start` on. A merged range has its value in its first cell."""
@@ -148,6 +172,7 @@ def text_sheet(text: str, options: Options, start: int) -> TextSheet:
         return TextSheet(text, options.sep)
     lines = (line.strip(" \r\n") for _, _, line in numbered_lines(text, start))
     head = [re.sub(r'"[^"]*"', "x", x) for x in first_few(lines, len, 100_000) if x.strip()]
+    head = [line for line in head if line[0] != "#"] or head
 
     def agreement(sep: str) -> int:
         return max(Counter(line.count(sep) for line in head if sep in line).values(), default=0)
@@ -162,7 +187,7 @@ def text_sheet(text: str, options: Options, start: int) -> TextSheet:
 
 
 def read_worksheet(path: Path, options: Options) -> Worksheet:
-    """The chosen sheet of an Excel workbook, by default the first that is visible."""
+    """The chosen sheet of an Excel workbook, by default the one that holds the table."""
     openpyxl = import_extra("openpyxl", "io")
     with path.open("rb") as file, warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it cannot keep
@@ -180,20 +205,36 @@ def read_worksheet(path: Path, options: Options) -> Worksheet:
     rows = [[_shown(cell, options.decimal) for cell in row] for row in sheet.iter_rows()]
     while rows and not any(rows[-1]):
         rows.pop()
-    if options.sheet is None and len(sheets) > 1 and (len(rows) < 2 or len(rows[0]) < 2):
-        raise FileProblem(
-            "Its first sheet holds no table. Choose among {sheets} with {option}, for example.",
-            sheets=listed(s.title for s in sheets),
-            option=Option("sheet", sheets[1].title),
-        )
-    return Worksheet(rows, [merged.bounds for merged in sheet.merged_cells.ranges])
+    values = (value for row in sheet.values for value in row)
+    has_decimals = any(isinstance(value, float) and value % 1 for value in values)
+    merged = [merged.bounds for merged in sheet.merged_cells.ranges]
+    return Worksheet(rows, merged, (options.decimal or ".") if has_decimals else None)
 
 
 def _chosen_sheet(sheets: list[Any], name: str | None) -> Any:
-    for sheet in sheets:
-        if sheet.title == name or (name is None and sheet.sheet_state == "visible"):
-            return sheet
-    raise FileProblem(f"It has no sheet {name!r}, only {listed(s.title for s in sheets)}.")
+    """The sheet of that name; or else the first if it holds a table, or the only one that does."""
+    titles = [sheet.title for sheet in sheets]
+    if name is not None:
+        if name not in titles:
+            raise FileProblem(f"It has no sheet {name!r}, only {listed(titles)}.")
+        return sheets[titles.index(name)]
+    visible = [sheet for sheet in sheets if sheet.sheet_state == "visible"] or sheets
+    tables = [sheet for sheet in visible if _holds_table(sheet)]
+    if len(tables) > 1 and tables[0] is not visible[0]:
+        raise FileProblem(
+            "Its first sheet holds no table of data. Choose among {sheets} with {option}, for "
+            "example.",
+            sheets=listed(sheet.title for sheet in tables),
+            option=Option("sheet", tables[0].title),
+        )
+    return (tables or visible)[0]
+
+
+def _holds_table(sheet: Any) -> bool:
+    """Whether it has two rows of several cells, or a column of numbers, and no name of notes."""
+    rows = [[x for x in row if x is not None] for row in islice(sheet.values, 100)]
+    of_data = [len(row) > 1 or isinstance(row[0], int | float) for row in rows if row]
+    return sum(of_data) > 1 and not _NOTES_SHEET.fullmatch(sheet.title.strip())
 
 
 def _shown(cell: Any, decimal: str | None) -> str:

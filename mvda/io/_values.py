@@ -1,5 +1,6 @@
 """Turn columns of text into numbers, booleans or categories, or refuse them as mistakes."""
 
+import re
 from collections.abc import Callable, Collection
 from typing import Any, NoReturn
 
@@ -10,19 +11,21 @@ from mvda._types import Array
 from mvda.data import mostly_distinct, mostly_numbers
 from mvda.io._cells import (
     TRUTH,
+    Written,
     as_number,
     gap_codes,
-    has_thousands,
     is_error,
     is_number,
-    shown_mark,
     tidy,
+    written,
 )
 from mvda.io._options import GAPS, FileProblem, Options
 from mvda.messages import Note, Option, listed, warn
 
 #: Says where the cell of a sample and a feature is in the file.
 Place = Callable[[int, int], str]
+#: A point that may group thousands.
+_IN_DOUBT = re.compile(r"^[-+−]?[1-9]\d{0,2}\.\d{3}$")
 _MARKS = {".": "point", ",": "comma"}
 
 
@@ -36,10 +39,27 @@ class TextCells:
         gaps = options.gaps
         self._is_gap = np.array([word in gaps for word in self._words], bool)
         values = [np.nan if word in gaps else _value(word) for word in self._words]
+        #: The numbers that have a bound, a unit or separators of thousands, by their code.
+        self._written: dict[int, Written] = {}
+        for code in [code for code, value in enumerate(values) if value is None]:
+            if number := written(self._words[code]):
+                self._written[code], values[code] = number, number.value()
         self._is_word = np.array([value is None for value in values], bool)
         self._values = np.array(values, float)
-        self._is_gap |= np.isin(self._values, gap_codes(options))
+        self._bounds = np.full(len(values), "")
+        self._bounds[[*self._written]] = [number.bound for number in self._written.values()]
+        self._is_gap |= np.isin(self._values, gap_codes(options)) & (self._bounds == "")
         self._values[self._is_gap] = np.nan
+
+    @property
+    def has_value(self) -> Array:
+        """For each cell, whether it is a number, a limit or a truth value."""
+        return ~(self._is_word | self._is_gap)[self._codes]
+
+    @property
+    def has_bound(self) -> Array:
+        """For each cell, whether it says only that its value is below or above a limit."""
+        return (self._bounds != "")[self._codes]
 
     @property
     def has_word(self) -> Array:
@@ -58,16 +78,37 @@ class TextCells:
         is_truth = np.array([word.lower() in TRUTH for word in self._words], bool)
         codes = self._codes[:, features]
         truths = is_truth[codes]
-        only_truths = (truths | np.isnan(self._values[codes])).all(axis=0)
+        only_truths = (truths | (np.isnan(self._values) & (self._bounds == ""))[codes]).all(axis=0)
         return features[np.flatnonzero(truths.any(axis=0) & only_truths)]
 
     def numbers(self, features: Array, decimal: str | None, sep: str) -> Array:
-        """Features without words, as numbers. They must agree on the decimal mark."""
+        """Features without words, as numbers. `decimal` is the mark of the file's other numbers."""
         codes = self._codes[:, features]
-        present = np.unique(codes)
-        present = present[np.isfinite(self._values[present])]
-        marked = {mark: [c for c in present if mark in self._words[c]] for mark in _MARKS}
-        examples = {mark: self._example(c[0], features) for mark, c in marked.items() if c}
+        present = np.flatnonzero(np.bincount(codes.ravel(), minlength=len(self._words)))
+        values = self._values.copy()
+        doubtful, decimal = self._ambiguous(
+            present[np.isfinite(values[present])], features, decimal, sep
+        )
+        values[[*doubtful]] = [number.value(decimal) for number in doubtful.values()]
+        if self._written:
+            self._refuse_other_units(features)
+        return _with_limits(values[codes], self._bounds[codes]) if self._written else values[codes]
+
+    def _ambiguous(
+        self, present: Array, features: Array, decimal: str | None, sep: str
+    ) -> tuple[dict[int, Written], str]:
+        """The numbers such as 1,234 by their code, and the decimal mark that the others show."""
+        marked = {
+            code: self._written.get(code) or Written("", self._words[code], "")
+            for code in present
+            if code in self._written
+            or "," in self._words[code]
+            or _IN_DOUBT.search(self._words[code])
+        }
+        shown = {number.mark: code for code, number in reversed(marked.items())}
+        pointed = (code for code in present if "." in self._words[code] and code not in marked)
+        shown |= zip(".", pointed, strict=False)
+        examples = {mark: self._example(code, features) for mark, code in shown.items() if mark}
         for mark, example in examples.items():
             if self._options.decimal not in (None, mark):
                 raise FileProblem(
@@ -75,23 +116,42 @@ class TextCells:
                     example=example,
                     option=Option("decimal", self._options.decimal),
                 )
-        if len(examples) > 1:
+        if len({*examples, decimal} - {None}) > 1:
             raise FileProblem(
-                f"It mixes points and commas: {' and '.join(examples.values())}. "
-                "Save it with one decimal mark and without thousands separators."
+                f"It mixes points and commas as decimal marks: {' and '.join(examples.values())}. "
+                "Save it with one of them."
             )
-        for mark, example in examples.items():
+        decimal = next(iter(examples), decimal)
+        doubtful = {code: number for code, number in marked.items() if number.is_ambiguous}
+        for code, number in doubtful.items() if decimal is None else ():
+            mark, other = ",." if "," in number.digits else ".,"
             # Files with semicolons come from countries where a point may group thousands.
-            doubtful = mark != decimal and (mark == "," or sep == ";")
-            if doubtful and not any(shown_mark(self._words[c]) for c in marked[mark]):
+            if mark == "," or sep == ";" or number.unit == "€":
                 raise FileProblem(
-                    "The {mark} of {example} may mark decimals or thousands. Pass {option}, or "
-                    "save the file without thousands separators.",
+                    "The {mark} of {example} may mark decimals or thousands. Pass {decimals} for "
+                    "decimals, or {thousands} for thousands.",
                     mark=_MARKS[mark],
-                    example=example,
-                    option=Option("decimal", mark),
+                    example=self._example(code, features),
+                    decimals=Option("decimal", mark),
+                    thousands=Option("decimal", other),
                 )
-        return self._values[codes]
+        return doubtful, decimal or "."
+
+    def _refuse_other_units(self, features: Array) -> None:
+        """Refuse a feature with two currencies, or with per cent beside bare numbers."""
+        units = np.where(np.isfinite(self._values), " ", "")
+        units[[*self._written]] = [x.unit or " " * bool(x.digits) for x in self._written.values()]
+        for feature in features[(units > " ")[self._codes[:, features]].any(axis=0)]:
+            found = {units[code]: code for code in self._codes[:, feature] if units[code]}
+            if len(found.keys() - {" "} if "%" not in found else found) > 1:
+                examples = (self._example(code, np.array([feature])) for code in found.values())
+                raise FileProblem(f"It mixes units: {' and '.join(examples)}. Convert them to one.")
+
+    def are_bands(self, feature: int) -> bool:
+        """Whether a feature is classes such as `<50` and `>=50`, without any measured number."""
+        present = self._counted(feature)[0]
+        bounded = self._bounds[present] != ""
+        return bool(bounded.all() and np.isfinite(self._values[present]).sum() > 1)
 
     def stray_word(self, feature: int) -> str | None:
         """A word that is out of place in a feature, since that is meant to hold numbers."""
@@ -99,15 +159,16 @@ class TextCells:
         words = self._words[present[self._is_word[present]]].tolist()
         if not words:
             return None
-        numeric = ~self._is_word[present]
-        measured = (np.nan_to_num(self._values[present], posinf=0, neginf=0) % 1).any()
+        numeric = ~self._is_word[present] & (self._bounds[present] == "")
+        plain = self._values[[code for code in present if code not in self._written]]
+        measured = (np.nan_to_num(plain, posinf=0, neginf=0) % 1).any()
         typo = words[0] if measured or mostly_numbers(numeric, counts) else None
         return self.broken_number(feature) or typo
 
     def broken_number(self, feature: int) -> str | None:
-        """A spreadsheet's error or a number with thousands separators, if the feature has one."""
+        """A spreadsheet's error, if the feature has one."""
         words = self._words[self._counted(feature)[0]]
-        return next((word for word in words if is_error(word) or has_thousands(word)), None)
+        return next(filter(is_error, words), None)
 
     def like_ids(self, feature: int) -> bool:
         """Whether nearly all cells of a feature differ."""
@@ -116,16 +177,14 @@ class TextCells:
     def refuse_word(self, word: str, feature: int, as_text: Option) -> NoReturn:
         """Refuse a word among numbers. `as_text` is the option that keeps the feature as text."""
         code = next(c for c in self._codes[:, feature] if self._words[c] == word)
-        advice = Note(
-            "Correct it; or, if it means unknown, pass {option}.", option=Option("missing", word)
-        )
-        if has_thousands(word):
-            advice = Note("Save the file without thousands separators.")
+        drop = Note(" To leave it out, pass {drop}.", drop=Option("drop", as_text.value))
         raise FileProblem(
-            "{example} is not a number. {advice} If the values are categories, pass {as_text}.",
+            "{example} is not a number. Correct it; or, if it means unknown, pass {missing}. If "
+            "the values are categories, pass {as_text}.{drop}",
             example=self._example(code, np.array([feature])),
-            advice=advice,
+            missing=Option("missing", word),
             as_text=as_text,
+            drop="" if as_text.value is True else drop,
         )
 
     def _counted(self, feature: int) -> tuple[Array, Array]:
@@ -136,6 +195,18 @@ class TextCells:
     def _example(self, code: int, features: Array) -> str:
         sample, feature = np.argwhere(self._codes[:, features] == code)[0]
         return f"{self._words[code]!r} in {self._place(sample, features[feature])}"
+
+
+def _with_limits(values: Array, bounds: Array) -> Array:
+    """The values with a number for each cell that is beyond a limit.
+
+    `<0.5` is half its limit, as is usual (Hornung and Reed 1990), and `>8` is its limit. `<LOD` is
+    0, which does not depend on the file's other samples, unless the feature has lower numbers.
+    """
+    below, unknown = bounds == "<", np.isnan(values)
+    values = np.where(below & (values > 0), values / 2, values)
+    values = np.where(below & unknown, np.fmin.reduce(values, initial=0), values)
+    return np.where((bounds == ">") & unknown, np.fmax.reduce(values), values)
 
 
 def _value(word: str) -> float | None:
@@ -156,6 +227,8 @@ def categories(
     """
     columns: dict[int, Any] = {}
     has_word = np.asarray(cells.has_word.any(axis=0))
+    for i in np.flatnonzero(cells.has_bound.any(axis=0)).tolist():
+        has_word[i] |= cells.are_bands(i)
     for i in sorted({*np.flatnonzero(has_word).tolist(), *asked, *(declared or ())}):
         stray, like_ids = cells.stray_word(i), cells.like_ids(i)
         if stray is not None and i not in asked and i not in (declared or ()):
@@ -191,20 +264,20 @@ def label_values(cells: TextCells, text: bool | None, decimal: str | None, sep: 
     distinct = [word for word in pd.unique(words) if word is not None]
     if text:
         return words
-    numbers = [word for word in distinct if is_number(word)]
+    numbers = [word for word in distinct if (number := written(word)) and not number.bound]
     if len(numbers) < len(distinct):
         # Classes may be called 1, 2 and 2b; measurements are mostly different.
         known = np.count_nonzero(pd.notna(words))
-        fractions = any(as_number(word) % 1 for word in numbers)
+        fractions = any(as_number(word) % 1 for word in filter(is_number, numbers))
         measured = 2 * len(numbers) > known and (fractions or len(numbers) > 10)
-        stray = next(word for word in distinct if not is_number(word))
+        stray = next(iter(pd.Index(distinct).difference(numbers, sort=False)))
         if word := cells.broken_number(0) or (measured or text is False) and stray:
             cells.refuse_word(word, 0, Option("text", True))
         return words
     # Codes such as 01, and those too long for a float, stay as they are.
     if text is None and any(w.isdigit() and (w[0] == "0" != w or len(w) > 15) for w in numbers):
         return words
-    if text is None and (pair := _same_value(numbers)):
+    if text is None and (pair := _same_value([*filter(is_number, numbers)])):
         raise FileProblem(
             "Its labels {pair[0]!r} and {pair[1]!r} are the same number. Pass {yes} if they are "
             "different classes, or {no} if they are numbers.",

@@ -6,6 +6,7 @@ import pandas as pd
 
 from mvda.data import Table
 from mvda.io._options import Column, FileProblem
+from mvda.messages import Note
 
 
 @dataclass
@@ -16,6 +17,8 @@ class FileView:
     ids: pd.Index | None
     #: Which of the columns named by `drop` and `text` it had.
     found: set[Column] = field(default_factory=set)
+    #: What the user should be told of the reading.
+    remarks: list[Note] = field(default_factory=list)
 
 
 class NoSuchColumn(FileProblem):

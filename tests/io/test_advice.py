@@ -11,4 +11,4 @@ def test_an_error_keeps_its_options_apart_from_the_users_text(tmp_path):
         mvda.read_views(file)
     text = Note.of(caught.value).worded(lambda option: f"--{option.name} {option.value}")
     assert text.startswith(f"{file}: '{{x}}' in column 'ids=False' of line 11")
-    assert text.endswith("pass --missing {x}. If the values are categories, pass --text ids=False.")
+    assert "pass --missing {x}. If the values are categories, pass --text ids=False." in text

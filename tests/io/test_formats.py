@@ -21,6 +21,16 @@ GEO = """!Series_title|"A "quoted" study, with commas"
 "GB"|4|null|6
 !series_matrix_table_end
 """
+CHANNELS = """!Sample_status|Public|Public
+!Sample_characteristics_ch1|type: skin|type: pool
+!Sample_characteristics_ch1|drug: a|drug: a
+!Sample_characteristics_ch1|drug: b|
+!Sample_characteristics_ch2|type: pool|type: lung
+!Sample_characteristics_ch2|status: mild|status: severe
+!series_matrix_table_begin
+ID_REF|S1|S2
+!series_matrix_table_end
+"""
 GCT = """#1.3
 2|3|2|1
 id|symbol|is_landmark|S1|S2|S3
@@ -59,6 +69,13 @@ FILES = {
         "Geneid|Chr|Start|End|Strand|Length|gene_name|S1|S2|S3\n"
         "GA|1;1;1|5;7;9|6;8;10|+;+;+|6|a|1.5|2.5|3.5\nGB|X|8|99|-|92|b|4||6\n"
     ),
+    "featureCounts, with a long command": (
+        "# Command:" + '"a.bam" ' * 20_000 + "\nGeneid|Length|S1|S2|S3\nGA|6|1.5|2.5|3.5\nGB|9|4||6"
+    ),
+    "cBioPortal, signatures": (
+        "ENTITY_STABLE_ID|confidenceStatement|S1|S2|S3\nGA||1.5|2.5|3.5\nGB||4|NA|6\n"
+    ),
+    "GCT with its code for a gap": GCT.replace("4||6", "4|-666|6"),
     "GEO": GEO,
     "GCT 1.2": "#1.2|||\n2|3||\nName|Description|S1|S2|S3\nGA|na|1.5|2.5|3.5\nGB|7|4||6\n",
     "GCT 1.3": GCT,
@@ -108,6 +125,11 @@ def test_options_still_apply(text, options, tabbed):
         (GEO, "age", {}, {"S1": 61, "S2": 40, "S3": 35}),
         (GEO, "title", {}, {"S1": "a", "S2": "b", "S3": "c"}),
         (GCT, "kind", {}, {"S1": "u", "S2": "v", "S3": "u"}),
+        (GCT.replace("|v|", "|-666|"), "kind", {}, {"S1": "u", "S3": "u"}),
+        (CHANNELS, "status", {}, {"S1": "mild", "S2": "severe"}),
+        (CHANNELS, "Sample_status", {}, {"S1": "Public", "S2": "Public"}),
+        (CHANNELS, "drug", {}, {"S1": "a; b", "S2": "a"}),
+        (CHANNELS, "type:ch2", {}, {"S1": "pool", "S2": "lung"}),
         (CLINICAL, "GB", {}, {"S1": 4, "S3": 6}),
         (CLINICAL, "PATIENT_ID", {}, {"S1": "P1", "S2": "P1", "S3": "P2"}),
         (FILES["QIIME 2"], "GB", {}, {"S1": 4, "S3": 6}),
@@ -135,6 +157,19 @@ def test_labels(text, column, options, expected, tabbed):
 def test_a_damaged_format_is_refused(text, message, tabbed):
     with pytest.raises(ValueError, match=f"view.txt: .*{message}"):
         read_views(tabbed(text))
+
+
+def test_channels_that_differ_must_be_chosen(tabbed):
+    with pytest.raises(ValueError, match="channels differ in 'type'.*column='type:ch2'"):
+        read_labels(tabbed(CHANNELS), "type")
+
+
+def test_a_row_that_starts_with_a_hash_may_be_a_comment(tabbed):
+    text = "sample-id|GA\nS1|1\n#S9|9\nS2|2\n"
+    with pytest.warns(UserWarning, match=r"without 1 row \('#S9'\)"):
+        assert frame(tabbed(text)).index.tolist() == ["S1", "S2"]
+    assert len(frame(tabbed(text), ids=True)) == 3
+    assert len(frame(tabbed(text.replace("\nS", "\n#")))) == 3
 
 
 def test_blank_and_repeated_names_of_features(tabbed):

@@ -1,5 +1,6 @@
 import gzip
 import io
+import os
 import struct
 import sys
 
@@ -195,6 +196,79 @@ def test_parquet(tmp_path):
     assert read_views(file, ids=False)["v"].dtype == np.float32
 
 
+@pytest.mark.parametrize(
+    ("index", "first", "ids"),
+    [
+        ([1007, 1003, 1010], {"age": [61, 45, 70]}, ["1007", "1003", "1010"]),
+        (range(1, 4), {"age": [61, 45, 70]}, ["1", "2", "3"]),
+        ([1007, 1003, 1010], {"sex": list("fmf")}, ["1007", "1003", "1010"]),
+        ([9, 2, 4], {"tube_no": [61, 45, 70]}, ["61", "45", "70"]),
+        ([9, 2, 4], {"name": list("abc")}, ["a", "b", "c"]),
+        ([2, 0, 1], {"code": [61, 45, 70]}, ["61", "45", "70"]),
+    ],
+)
+def test_the_integer_index_of_a_parquet_file(index, first, ids, tmp_path):
+    pytest.importorskip("pyarrow")
+    pd.DataFrame({**first, "x": [1.5, 2, 3]}, index).to_parquet(file := tmp_path / "v.parquet")
+    assert read_views(file).ids.tolist() == ids
+
+
+def test_pyarrow_types_in_a_parquet_file(tmp_path):
+    pytest.importorskip("pyarrow")
+    columns = {"n": [1, None, -9], "x": [1.5, 2, None], "sex": ["f", None, "m"]}
+    table = pd.DataFrame({"id": [7, 3, 5], **columns, "ill": [True, None, False]})
+    table.to_parquet(plain := tmp_path / "plain.parquet")
+    for backend in ("pyarrow", "numpy_nullable"):
+        typed = table.convert_dtypes(dtype_backend=backend).set_index("id")
+        typed.to_parquet(file := tmp_path / "typed.parquet")
+        found, expected = (read_views({"v": x}, missing="-9").to_frame("v") for x in (file, plain))
+        assert found.to_csv(float_format="%g") == expected.to_csv(float_format="%g")
+        assert read_labels(file, "n", missing="-9").to_dict() == {"7": 1}
+
+
+@pytest.mark.parametrize(("suffix", "writer"), [("sav", "sav"), ("dta", "dta"), ("xpt", "xport")])
+def test_files_of_statistical_packages(suffix, writer, tmp_path):
+    write = getattr(pytest.importorskip("pyreadstat"), f"write_{writer}")
+    table = pd.DataFrame({"SEQN": [7.0, 3, 5], "dose": [0, 1.5, np.nan], "arm": ["a", "", "b"]})
+    write(table, str(file := tmp_path / f"v.{suffix}"))
+    assert read_views(file).to_frame(
+        "v"
+    ).to_csv() == "id,dose,arm\n7,0.0,a\n3,1.5,\n5,,b\n".replace("\n", os.linesep)
+    assert read_labels(file, "arm").to_dict() == {"7": "a", "5": "b"}
+    if suffix != "xpt":
+        table = pd.DataFrame({"id": list("abc"), "sex": [1, 2, 1], "age": [61, 999, 45]})
+        labels = {"sex": {1: "f", 2: "m"}, "age": {999: "refused"}}
+        write(table, str(file), variable_value_labels=labels)
+        with pytest.raises(ValueError, match="'age'.*holds numbers, but also 'refused'"):
+            read_views(file)
+        found = read_views(file, missing="refused").to_frame("v")
+        assert found["sex"].tolist() == list("fmf")
+        np.testing.assert_array_equal(found["age"].astype(float), [61, np.nan, 45])
+
+
+def test_a_10x_hdf5_file(tmp_path):
+    h5py = pytest.importorskip("h5py")
+
+    def store(group, values, **names):
+        counts = csr_matrix(values.astype(int))
+        group["data"], group["shape"] = counts.data, values.shape[::-1]
+        group["indices"], group["indptr"] = np.int64(counts.indices), np.int64(counts.indptr)
+        for name, words in {"barcodes": IDS, **names}.items():
+            group[name.replace("__", "/")] = np.array(list(words), "S")
+
+    with h5py.File(file := tmp_path / "cells.h5", "w") as content:
+        names = {"features__id": "123", "features__name": "xyz", "features__feature_type": "gag"}
+        store(content.create_group("matrix"), A, **names)
+    X = read_views(file)
+    assert_views(X, g=A[:, [0, 2]], a=A[:, [1]])
+    assert X.ids.tolist() == IDS.tolist() and X["g"].indices.dtype == np.int32
+    with h5py.File(file, "w") as content:
+        store(content.create_group("hg19"), A[:, :2], genes="12", gene_names="xy")
+        store(content.create_group("mm10"), A[:, 2:], genes="3", gene_names="z")
+    assert_views(read_views(file), cells=A)
+    assert read_views(file).to_frame("cells").columns.tolist() == list("xyz")
+
+
 def test_a_10x_folder(tmp_path):
     mmwrite(counts := io.BytesIO(), csr_matrix(A.T.astype(int)))
     features = "E1\tTP53\tGene Expression\nE2\tCD3\tAntibody Capture\nE3\t\tGene Expression\n"
@@ -229,6 +303,17 @@ def test_anndata(tmp_path):
     assert read_labels(file, "kind").to_dict() == dict(zip(IDS, Y, strict=True))
     with pytest.raises(ValueError, match="no matrix 'raw', only 'X', 'counts', 'adt'"):
         read_views(file, variables="raw")
+    data.obs["tube"], data.raw = [7, 5, 3, 1], data
+    for source in (data, data[:, :2]):
+        assert_views(read_views(source, variables="raw"), raw=A)
+    assert_views(read_views({"rna": data.raw}), rna=A)
+    assert read_views(data, ids="tube").ids.tolist() == list("7531")
+    assert read_labels(data, "kind", ids="tube").to_dict() == dict(zip("7531", Y, strict=True))
+    assert not read_views(data, ids=False).has_ids
+    assert read_labels(data, "kind", ids=False).to_dict() == dict(enumerate(Y))
+    for ids, message in [("kind", "repeats the ids"), ("vial", "no column 'vial' of ids")]:
+        with pytest.raises(ValueError, match=message):
+            read_views(data, ids=ids)
 
 
 @pytest.mark.parametrize(
@@ -259,11 +344,20 @@ def test_two_files_with_the_same_view(tmp_path):
         read_views([tmp_path / "u.npz", tmp_path / "v.npz"])
 
 
-@pytest.mark.parametrize("suffix", ["npz", "mat", "h5mu", "h5ad", "parquet", "mtx"])
+@pytest.mark.parametrize(
+    "suffix", ["npz", "mat", "h5mu", "h5ad", "parquet", "mtx", "h5", "sav", "dta", "sas7bdat"]
+)
 @pytest.mark.parametrize("content", [b"", b"id,a\n" * 60])
+@pytest.mark.filterwarnings("ignore:overflow")
 def test_damaged_archives(suffix, content, tmp_path):
     pytest.importorskip(
-        {"h5mu": "mudata", "h5ad": "anndata", "parquet": "pyarrow"}.get(suffix, "io")
+        {
+            "h5mu": "mudata",
+            "h5ad": "anndata",
+            "parquet": "pyarrow",
+            "h5": "h5py",
+            "sav": "pyreadstat",
+        }.get(suffix, "io")
     )
     (file := tmp_path / f"data.{suffix}").write_bytes(content)
     with pytest.raises(ValueError, match=f"data.{suffix}: It is damaged"):

@@ -126,7 +126,6 @@ def test_any_table_comes_back_exactly(values, marks, ids, header, samples):
         (CLEAN.replace("30.0", "ten"), r"'ten' in column 'gène' of line 4 \('NA'\) is not a num"),
         (CLEAN.replace("30.0", "3_0"), "'3_0'.*not a number"),
         (CLEAN.replace("30.0", "1e999"), "infinite"),
-        (CLEAN.replace("1234.5", '"1,234.5"'), "thousands"),
         (CLEAN.replace("30.0", '"3,5"'), "mixes points and commas"),
         ("id\ta\ns1\t1,234\ns2\t12\n", "comma of '1,234'.*decimals or thousands"),
         ("id;a\ns1;1.234\ns2;12\n", "point of '1.234'.*decimals or thousands"),
@@ -136,13 +135,13 @@ def test_any_table_comes_back_exactly(values, marks, ids, header, samples):
         (CLEAN.replace("NA", '"NA'), "Line 4 has a stray or unclosed quote"),
         (CLEAN.replace("NA", "007"), "repeats the ids '007', the first in lines 2, 4"),
         (CLEAN.replace("NA", ""), "Line 4 has no id"),
-        (CLEAN + "Total,1,2,3\n", "Line 6, 'Total', looks like a summary"),
+        (CLEAN + "Total,1,2,3\nx,1,2,3\n", "Line 6, 'Total', looks like a summary"),
         (CLEAN + CLEAN, "Line 6 looks like a second header"),
-        (f"{HEADER}\nunit,mg,mg,g\n{BODY}", "Line 2 has only text"),
+        (f"{HEADER}\nx,mg,mg,g\n{BODY}", "Line 2 has only text"),
         (BODY, "Line 1 looks like data.*header=False"),
         ("a,TRUE,FALSE\nb,FALSE,TRUE\n", "Line 1 looks like data"),
         (TABLE.to_csv(index=False), "first column holds measurements.*ids=False"),
-        (TABLE.reset_index().to_csv(), "column 'id', which is not the first"),
+        ("tube,id,a\nt1,s1,1\nt2,s2,2\n", "column 'id', which is not the first"),
         ("a\n1\n2\n", "only one column"),
         ("id a b\ns1  6\ns2 4 5\n", "Line 2 has 2 of the table's 3 cells"),
         (CLEAN.encode("cp1252"), "not utf-8 text.*encoding="),
@@ -242,7 +241,7 @@ def test_numbers_are_exact(number, write):
 LONG = "id,a,b\n" + "".join(f"s{i},{i}.5,{i}\n\n" for i in range(150))
 
 
-@pytest.mark.parametrize("in_pieces", [False, True])
+@pytest.mark.parametrize("spaced", [False, True])
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
@@ -257,10 +256,17 @@ LONG = "id,a,b\n" + "".join(f"s{i},{i}.5,{i}\n\n" for i in range(150))
         ("x,-inf,2", "column 'a' of line 302 .* is infinite"),
     ],
 )
-def test_a_fault_far_down_is_found_with_its_line(rows, message, in_pieces, write, monkeypatch):
-    monkeypatch.setattr("mvda.io._body._PARSED_AT_ONCE", 0 if in_pieces else 10**6)
+def test_a_fault_far_down_is_found_with_its_line(rows, message, spaced, write):
+    above = LONG if spaced else LONG.replace("\n\n", "\n").replace("id,", "\n" * 150 + "id,")
     with pytest.raises(ValueError, match=message):
-        read_views(write(f"{LONG}{rows}\nlast,1,2\n"))
+        read_views(write(f"{above}{rows}\nlast,1,2\n"))
+
+
+def test_words_that_begin_far_down_leave_the_codes_above_as_they_are(write):
+    codes = ["01"] * 3000 + ["a", "b", "c", "a"] * 1500  # pandas parses 2,048 of these rows at once
+    header = "id,code" + "".join(f",x{j}" for j in range(255))
+    rows = (f"s{i},{code}{',1' * 255}" for i, code in enumerate(codes))
+    assert frame(write("\n".join([header, *rows])))["code"].tolist() == codes
 
 
 def test_harmless_rows_far_down(write):
@@ -284,17 +290,6 @@ def test_row_numbers_are_not_taken_for_ids(codes, corner, write):
     assert frame(write(table[["a"]].to_csv())).index.tolist() == ["4", "0", "2"]
     assert frame(write(table.assign(vial=[61, 35, 48]).to_csv())).shape == (3, 2)
     assert read_labels(write(table.to_csv()), "vial").tolist() == codes
-
-
-@pytest.mark.parametrize("summaries", [["Mean", "SD"], ["SD"], ["Median", "Min", "Max"]])
-def test_summaries_are_not_taken_for_samples(summaries, write):
-    table = pd.DataFrame(1.5, ["s1", "s2", *summaries], ["a", "b"])
-    for text, samples in [(table.to_csv(), "rows"), (table.T.to_csv(), "columns")]:
-        with pytest.raises(ValueError, match=f"4, '{summaries[0]}', looks like a summary"):
-            read_views(write(text), samples=samples)
-        assert len(frame(write(text), samples=samples, ids=True)) == len(table)
-    assert len(frame(write("state,a\nND,1\nSD,2\n"))) == 2
-    assert frame(write("gene,s1\nTP53,1\nMAX,2\n"), samples="columns").shape == (1, 2)
 
 
 def test_merged_cells_keep_their_values(tmp_path):
@@ -384,8 +379,13 @@ def test_workbooks(tmp_path, write):
     sheet["A1"], sheet["B4"], sheet["B4"].number_format, sheet["B20"] = "Site B", 7, "000", ""
     book.save(file)
     pd.testing.assert_frame_equal(frame(file, sheet="RNA"), TABLE)
+    pd.testing.assert_frame_equal(frame(file), TABLE)
+    book.copy_worksheet(sheet)
+    book["Notes"].append(["made by", "the lab"])
+    book["Notes"].append(["year", 2024])
+    book.save(file)
     for source, sheet, message in [
-        (file, None, "first sheet holds no table.*'RNA'"),
+        (file, None, "first sheet holds no table.*'RNA Copy'.*sheet='RNA'"),
         (file, "DNA", "no sheet 'DNA'"),
         (write(CLEAN, "text.xlsx"), None, "not an Excel workbook"),
     ]:
@@ -439,7 +439,7 @@ def test_the_type_of_labels(cells, expected, write):
         ("1 #DIV/0! 2", "missing='#DIV/0!'", {"missing": "#DIV/0!"}, [1, 2]),
         ("ill #WERT! well", "'#WERT!'.*line 3", {"missing": "#WERT!"}, ["ill", "well"]),
         ("0.5 n.d. 0.7", "missing='n.d.'", {"missing": "n.d."}, [0.5, 0.7]),
-        ("980 1,234.5 12", "thousands", {"text": True}, ["980", "1,234.5", "12"]),
+        ("980 1,234 12", "thousands", {"decimal": "."}, [980, 1234, 12]),
     ],
 )
 def test_labels_that_would_be_misread(cells, message, options, expected, write):

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median_low
 
-from mvda.io._cells import TRUTH, as_number, is_number, tidy
+from mvda.io._cells import TRUTH, as_number, is_number, tidy, written
 from mvda.io._formats import Format
-from mvda.io._ids import names_ids
+from mvda.io._ids import id_column, is_summary, names_ids
 from mvda.io._options import FileProblem, Options, Placeholder
 from mvda.io._sheets import Row
 from mvda.messages import Option, listed
@@ -16,12 +17,13 @@ from mvda.messages import Option, listed
 #: The name of a feature that the file leaves blank.
 UNNAMED = "unnamed"
 _FEATURE_TITLE = re.compile(r"(?i)(gene|feature|probe|protein|variable)([ _.-]?(id|name|symbol))?")
+_NO_ID = re.compile(r"(?i)[-–—]?|units?:?|\(.*\)|\[.*\]")
 #: What pandas and R call a first column that has no title.
 _NO_TITLE = re.compile(r"Unnamed: 0(\.\d+)?|\.\.\.1")
 
 
 @dataclass
-class Layout:
+class Grid:
     """Where a table stands in its file. A row's key is the cell that names it."""
 
     #: The line of the header, or of the first row if there is none; and where the body starts.
@@ -37,10 +39,12 @@ class Layout:
     used: set[int]
     #: The first rows of the body that are not empty.
     sample: list[Row]
+    #: What was left out between the header and the body.
+    left_out: list[str]
 
 
-def find_layout(head: list[Row], form: Format) -> Layout:
-    """The layout of the table in the rows `head`."""
+def find_grid(head: list[Row], form: Format) -> Grid:
+    """The grid of the table in the rows `head`."""
     options = form.options
     header, keys = options.header, options.ids
     header_option, keys_option = "header", "ids"
@@ -57,7 +61,7 @@ def find_layout(head: list[Row], form: Format) -> Layout:
         start = next(row.line for row in head if row is top or len(row.cells) == length)
         body = [row for row in filled if row.line >= start]
         regular = [row for row in filled if len(row.cells) == length]
-        first = 0 if keys is False else min(map(_indent, regular))
+        first = 0 if keys is False else min(row.indent for row in regular)
         columns, titles = list(range(first, max(map(_extent, regular)))), None
     else:
         given = (row for row in filled if row.line == form.header_line)
@@ -69,11 +73,24 @@ def find_layout(head: list[Row], form: Format) -> Layout:
             raise FileProblem(f"It has no rows below its header, line {top.line}.")
         titles = _titles(top, body, keys is not False)
         columns = [i for i, title in enumerate(titles) if title]
-        first = min(map(_indent, body), default=0)
+        first = min((row.indent for row in body), default=0)
         if keys is not False and (not columns or first < columns[0]):
             columns.insert(0, first)
 
-    key = key_column(columns, titles, keys, checked=not (options.transposed or form.known))
+    if options.transposed and form.key and keys is not False and titles:
+        keys = form.key
+
+    def first_cells(i: int) -> list[str]:
+        named = (row for row in body if not _gives_units(row, i))
+        return [
+            "".join(row.cells[i : i + 1]).strip()
+            for row in named
+            if not any(map(is_summary, row.cells[:1] + row.cells[i : i + 1]))
+        ]
+
+    key = key_column(
+        columns, titles, keys, None if options.transposed or form.known else first_cells
+    )
     used = set(columns)
     columns = [i for i in columns if i != key and (titles is None or titles[i])]
     if not columns:
@@ -85,7 +102,12 @@ def find_layout(head: list[Row], form: Format) -> Layout:
         )
     names = None if titles is None else [titles[i] for i in columns]
     corner = None if titles is None or key is None else titles[key]
-    if header is None and names and not form.known and _looks_like_data(corner, names, options):
+    if (
+        header is None
+        and names
+        and not form.header_line
+        and _looks_like_data(corner, names, options)
+    ):
         raise FileProblem(
             "Line {line} looks like data and not like a header: {names}. Pass {no} if it is "
             "data, or {yes}.",
@@ -94,7 +116,27 @@ def find_layout(head: list[Row], form: Format) -> Layout:
             no=Option(header_option, False),
             yes=Option(header_option, True),
         )
-    return Layout(top.line, start, key, corner, columns, names, used, body)
+    left_out = []
+    if names and UNNAMED not in names and key is not None and not options.transposed:
+        if len(body) > 1 and _gives_units(body[0], key) and _is_over_numbers(body, key, options):
+            left_out, start, body = [f"the units in line {body[0].line}"], body[1].line, body[1:]
+    return Grid(top.line, start, key, corner, columns, names, used, body, left_out)
+
+
+def _gives_units(row: Row, key: int) -> bool:
+    """Whether a row has no number, and in place of an id nothing, `unit` or `(text)`."""
+    return bool(_NO_ID.fullmatch("".join(row.cells[key : key + 1]).strip())) and not any(
+        written(cell.strip()) for cell in row.cells
+    )
+
+
+def _is_over_numbers(rows: list[Row], key: int, options: Options) -> bool:
+    """Whether the first row has a word in a column whose next cells are numbers."""
+    columns = enumerate(zip(*(row.cells for row in rows[:5]), strict=False))
+    return any(
+        i != key and first.strip() not in options.gaps and any(map(written, below))
+        for i, (first, *below) in columns
+    )
 
 
 def is_comment(row: Row, form: Format) -> bool:
@@ -102,9 +144,12 @@ def is_comment(row: Row, form: Format) -> bool:
 
 
 def key_column(
-    columns: list[int], titles: list[str] | None, keys: bool | str | None, checked: bool
+    columns: list[int],
+    titles: list[str] | None,
+    keys: bool | str | None,
+    first_cells: Callable[[int], list[str]] | None,
 ) -> int | None:
-    """The position of the keys. If `checked`, another column named like ids is refused."""
+    """The position of the keys. Given each column's `first_cells`, it need not be the first."""
     if keys is False:
         return None
     if isinstance(keys, str):
@@ -113,26 +158,14 @@ def key_column(
                 f"It has no column {keys!r} of ids. Its header: {listed(titles or [])}."
             )
         return titles.index(keys)
-    if keys is None and checked and titles and not names_ids(titles[columns[0]]):
-        for name in filter(names_ids, titles):
-            raise FileProblem(
-                "It has a column {column!r}, which is not the first. Pass {named} if that holds "
-                "the ids, or {first} if the first column does.",
-                column=name,
-                named=Option("ids", name),
-                first=Option("ids", True),
-            )
+    if keys is None and first_cells and titles:
+        return id_column({i: titles[i] for i in columns}, first_cells)
     return columns[0]
 
 
 def _extent(row: Row) -> int:
     """The number of cells up to the last that is filled."""
     return next((i for i in range(len(row.cells), 0, -1) if row.cells[i - 1].strip()), 0)
-
-
-def _indent(row: Row) -> int:
-    """The number of empty cells before the first that is filled."""
-    return next(i for i, cell in enumerate(row.cells) if cell.strip())
 
 
 def _has_number(cells: list[str]) -> bool:
