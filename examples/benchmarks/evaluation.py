@@ -8,34 +8,52 @@ import public_sets as sets
 from measuring import duration, each, few, peer, size, timed
 from scipy.stats import ttest_ind
 from sklearn.linear_model import LassoCV, LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, scale
 from tabulating import by_row, means
 
 import mvda
-from mvda.inspection import feature_importance, score_by_pattern
+from mvda.inspection import feature_importance
 
 TITLE = "Evaluation and explanations"
 
 
-def covered(n_samples, effect, seed):
-    rng = np.random.default_rng([n_samples, seed])
-    y = rng.integers(2, size=n_samples + 5000)
-    X = mvda.Views({"a": rng.normal(size=(len(y), 20)) + effect * y[:, None]})
-    model = make_pipeline(FunctionTransformer(lambda X: X["a"]), LogisticRegression())
-    cohort = X[:n_samples], y[:n_samples]
-    row = score_by_pattern(model, *cohort, cv=5, random_state=seed).iloc[0]
-    truth = model.fit(*cohort).score(X[n_samples:], y[n_samples:])
-    return {"covered": 100 * (row["low"] <= truth <= row["high"])}
+def covered(n_samples, n_columns, effect, seed):
+    rng = np.random.default_rng([n_samples, n_columns, seed])
+    y = rng.integers(2, size=30 * n_samples)
+    values = rng.normal(size=(len(y), n_columns)) + effect * y[:, None]
+    X = mvda.Views({"a": values, "b": values[:, :1] + rng.normal(size=(len(y), 1))})
+    joined = FunctionTransformer(lambda X: np.nan_to_num(np.hstack([X["a"], X["b"]])))
+    model, cohort = make_pipeline(joined, LogisticRegression()), (X[:n_samples], y[:n_samples])
+    result = mvda.evaluate(model, *cohort, baselines=False, random_state=seed)
+    new, y = X[n_samples:], y[n_samples:]
+    said, probabilities = model.fit(*cohort).predict(new), model.predict_proba(new)[:, 1]
+    without = model.predict(new.keep({"a": np.zeros(len(new), bool)}))
+    bounds = result.scores[["low", "high"]].T
+    bounds["lead"] = result.views.loc["a", ["hidden_low", "hidden_high"]].to_numpy(float)
+    truths = {
+        "accuracy": np.mean(said == y),
+        "sensitivity": said[y == 1].mean(),
+        "roc_auc": roc_auc_score(y, probabilities),
+        "brier": np.mean((probabilities - y) ** 2),
+        "lead": np.mean(said == y) - np.mean(without == y),
+    }
+    row = {}
+    for name, truth in truths.items():
+        low, high = bounds[name]
+        row |= {name: 100 * (low <= truth <= high), f"{name}, width": 100 * (high - low)}
+    return row
 
 
 def coverage():
-    """How often, in %, the 95 % interval of five folds holds a logistic regression's accuracy on
-    new samples. Each cell is of 400 simulated cohorts.
+    """How often, in %, `evaluate`'s 95 % interval of five folds holds the score of a logistic
+    regression on new samples, and its mean width in points. The lead is the accuracy lost without
+    the main view. Each row is of 300 simulated cohorts.
     """
-    results = each(covered, product((60, 300), (0, 0.25), range(size(400, 3))))
-    table = means(results, "samples", "effect")["covered"].unstack()
-    return table.set_axis(["no signal", "a signal"], axis=1)
+    cases = [(60, 20, 0), (60, 20, 0.25), (300, 20, 0), (300, 20, 0.25), (300, 3, 0.8)]
+    results = each(covered, [(*case, seed) for case in cases for seed in range(size(300, 1))])
+    return means(results, "samples", "columns", "effect")
 
 
 def planted(cohort):

@@ -2,6 +2,7 @@
 
 import re
 from argparse import Namespace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -42,7 +43,7 @@ def evaluate(args: Namespace) -> None:
     if predictions:
         write_table(result.predictions, predictions)
     if report:
-        write_page(result.to_html, report)
+        write_page(partial(result.to_html, show_samples=args.show_samples), report)
 
 
 def _score(
@@ -56,7 +57,7 @@ def _score(
     given = model, data.X, data.y
     shared: dict[str, Any] = {"scoring": args.scoring, "cv": cv, "random_state": args.seed}
     shared |= {"groups": data.groups, "sites": data.sites, "n_jobs": args.jobs}
-    shared["verbose"] = shows_progress()
+    shared |= {"positive": args.positive, "verbose": shows_progress()}
 
     note("Scoring..." if args.saved else "Cross-validating...")
     result = mvda.evaluate(
@@ -108,7 +109,9 @@ def _draw(result: Evaluation, views: pd.DataFrame | None, folder: FigureFolder) 
     for name, exhibit in result.exhibits.items():
         if name == "kaplan_meier":  # with bands and the numbers at risk, which a chart lacks
             first = result.predictions[~result.predictions.index.duplicated()]
-            folder.write(name, mvda.plot.kaplan_meier(first[["event", "time"]], risk=first["risk"]))
+            folder.write(
+                name, mvda.plot.kaplan_meier(first[["event", "time"]], first["risk_group"])
+            )
         elif isinstance(exhibit, Chart):
             folder.write(re.sub(r"\W+", "_", name), mvda.plot.chart(exhibit))
     if result.by_site is not None:

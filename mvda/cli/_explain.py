@@ -56,6 +56,7 @@ def importance(args: Namespace) -> None:
         model,
         data.X,
         data.y,
+        positive=args.positive,
         groups=data.groups,
         sites=data.sites,
         n_repeats=args.repeats,

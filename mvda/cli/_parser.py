@@ -112,11 +112,21 @@ def _evaluate(sub: ArgumentParser) -> None:
     add("--permutations", type=int, default=0, metavar="N", help="label shuffles, for a p-value")
     add("--saved", metavar="MODEL", help="score this model on held-out files")
     add("--scoring", metavar="NAME", help="default: accuracy, r2 or concordance")
+    _positive(sub)
     add("--refit", action="store_true", help="also refit without each view")
     add("--no-baselines", action="store_true", help="fit no plain models to compare with")
     add("--predictions", type=shared.file_name, metavar="CSV", help="write the held-out ones")
     _report(sub)
+    add("--show-samples", action="store_true", help="let the report name and plot single samples")
     _jobs(sub)
+
+
+def _positive(sub: ArgumentParser) -> None:
+    sub.add_argument(
+        "--positive",
+        metavar="CLASS",
+        help="the class to be found; default: one named like case, yes or 1, or else the rarer",
+    )
 
 
 def _explain(sub: ArgumentParser) -> None:
@@ -139,6 +149,7 @@ def _importance(sub: ArgumentParser) -> None:
     add = sub.add_argument
     add("--repeats", type=int, default=5, metavar="N", help="cuts in halves (default: 5)")
     add("--candidates", type=int, default=50, metavar="N", help="most a half finds (default: 50)")
+    _positive(sub)
     add("--plot", metavar="FILE", help="draw the top columns, as .png, .svg or .pdf")
     _jobs(sub)
 

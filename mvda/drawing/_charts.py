@@ -22,16 +22,20 @@ def chart(exhibit: Chart, *, ax: Any = None) -> Any:
     Parameters
     ----------
     exhibit
-        From `Evaluation.exhibits`: `"roc"` or `"calibration"` for classes, `"fit"` or
-        `"residuals"` for numbers, and `"kaplan_meier"` or `"calibration"` for survival.
+        From `Evaluation.exhibits`: `"roc"` or `"calibration"` for classes, `"fit"`, `"residuals"`
+        or `"calibration"` for numbers, and
+        `"kaplan_meier"` or `"calibration"` for survival.
     ax : matplotlib Axes, optional
     """
     if not isinstance(exhibit, Chart):
         raise ValueError('This plots a curve of mvda.evaluate, such as result.exhibits["roc"].')
     ax, lines = axes(ax, 4.6, 4), []
-    for (x, y), colour in zip(exhibit.series.values(), cycle(COLOURS)):
+    for (name, (x, y)), colour in zip(exhibit.series.items(), cycle(COLOURS)):
         shown = sample_rows(len(x), _MOST_POINTS if exhibit.style == "points" else len(x), 0)
         lines += ax.plot(x[shown], y[shown], color=colour, **_STYLES[exhibit.style])
+        if name in exhibit.bands:
+            step = "post" if exhibit.style == "steps" else None
+            ax.fill_between(x, *exhibit.bands[name], step=step, color=colour, alpha=0.15, lw=0)
     if exhibit.reference == "diagonal":
         ends = min(*ax.get_xlim(), *ax.get_ylim()), max(*ax.get_xlim(), *ax.get_ylim())
         ax.plot(ends, ends, color=GREY, lw=1, ls="--", zorder=0)

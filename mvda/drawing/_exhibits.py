@@ -1,7 +1,7 @@
 """Figures and tables as plain data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import pandas as pd
@@ -21,6 +21,8 @@ class Chart:
     style: Literal["line", "marked line", "points", "steps"] = "line"
     #: A line for comparison: y = x, or y = 0.
     reference: Literal["diagonal", "zero"] | None = None
+    #: The lower and upper edge of a band about a series, at its x values.
+    bands: Mapping[str, tuple[Array, Array]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

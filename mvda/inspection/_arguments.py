@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from mvda._pipelines import fit_argument
 from mvda._types import Array, ViewSpec
 from mvda.adaptation import Target
 from mvda.data import Views, as_views, per_sample
@@ -37,12 +36,6 @@ def checked_arguments(views: Views, spec: ViewSpec, params: Mapping[str, Any]) -
 def for_rows(arguments: Arguments, rows: Array) -> Arguments:
     """The arguments for a fit on these rows."""
     return {name: x if isinstance(x, Target) else x[rows] for name, x in arguments.items()}
-
-
-def passing(estimator: Any, name: str, values: Array | None) -> Arguments:
-    """The argument of `fit` that hands `groups` or `sites` to an estimator, if it takes them."""
-    argument = fit_argument(estimator, name)
-    return {} if values is None or argument is None else {argument: values}
 
 
 def arguments_without(arguments: Arguments, view: str) -> Arguments:

@@ -56,14 +56,17 @@ def plain_models(folds: Folds, seed: int) -> tuple[dict[str, Baseline], list[str
 def all_scores(main: Score, baselines: dict[str, Baseline], intervals: Intervals) -> pd.DataFrame:
     """Every metric that the model's outputs allow, with its interval and the baselines' scores."""
     folds, rows = main.held_out.folds, {}
-    scorings = {main.name: folds.scoring} | {m: m for m in folds.target.metrics}
-    for name, scoring in with_progress(scorings.items(), "Scores", folds.verbose):
-        if score := Score.if_defined(main.held_out, scoring):
+    usual = [name for name, metric in folds.target.metrics.items() if metric.is_usual]
+    for name in with_progress(dict.fromkeys([main.name, *usual]), "Scores", folds.verbose):
+        scoring = folds.scoring if name == main.name else name
+        if score := main if name == main.name else Score.if_defined(main.held_out, scoring):
             low, high = score.interval(intervals)
-            others = {key: Score.if_defined(b.held_out, scoring) for key, b in baselines.items()}
-            rows[name] = {"score": score.overall, "low": low, "high": high} | {
-                key: other.overall if other else np.nan for key, other in others.items()
-            }
+            rows[name] = {"score": score.overall, "low": low, "high": high}
+            for key, baseline in baselines.items():
+                # The best constant depends on the metric.
+                held_out = HeldOut(folds.guessing(scoring)) if key == "guess" else baseline.held_out
+                other = Score.if_defined(held_out, scoring)
+                rows[name][key] = other.overall if other else np.nan
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("metric")
 
 

@@ -65,7 +65,7 @@ def _changes_by_shuffling(
     for name, table in folds.views.tables.items():
         has = np.flatnonzero(table.observed[rows])
         takers = views[np.tile(has, _DONORS)]
-        drawn = np.random.default_rng(seed).permutation(np.flatnonzero(table.observed))
+        drawn = np.random.default_rng(seed).permutation(folds.order[table.observed[folds.order]])
         donors = table.take(np.repeat(np.resize(drawn, _DONORS), len(has)))
         changes[name] = np.zeros((len(rows), len(_labels(table)), whole.shape[1]))
         columns = range(len(_labels(table)) if len(has) else 0)

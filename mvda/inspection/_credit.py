@@ -11,7 +11,7 @@ from mvda._types import Array
 from mvda.data import Table, as_floats, sample_rows, text_columns
 from mvda.inspection._contributions import contributions, count_columns
 from mvda.inspection._folds import Folds
-from mvda.inspection._intervals import repeat_numbers
+from mvda.inspection._splits import repeat_numbers
 from mvda.kernels import dense
 
 #: At most this many rows are explained, and fewer if their contributions, for all outputs, pass
@@ -26,7 +26,7 @@ def column_table(folds: Folds, seed: int) -> pd.DataFrame:
 
     The labels are those of `centred_contributions`, in the order of X.
     """
-    entries = some_entries(np.unique(folds.rows, return_index=True)[1], folds, seed)
+    entries = some_entries(np.flatnonzero(repeat_numbers(folds.rows) == 0), folds, seed)
     rows, names = folds.rows[entries], folds.target.output_names
     parts = centred_contributions(folds, entries, seed)
     tables = {output: _measures(folds, rows, x) for output, x in enumerate(parts)}

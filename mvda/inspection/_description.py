@@ -10,8 +10,9 @@ import pandas as pd
 import scipy
 import sklearn
 from scipy.sparse import issparse
+from sklearn.utils.validation import has_fit_parameter
 
-from mvda._pipelines import fit_argument
+from mvda._pipelines import last_step
 from mvda._version import __version__
 from mvda.data import Views
 from mvda.inspection._contributions import column_labels
@@ -68,18 +69,14 @@ def methods(
     seed: int,
 ) -> str:
     """A paragraph that says how the scores were obtained, with the versions and the seed."""
-    unit = "samples" if folds.groups is None else "groups"
-    has_share = any(metric.is_share for metric in folds.target.metrics.values())
-    wilson = ": Wilson's for an accuracy, and otherwise" if has_share else ","
     sentences = [
         f"The model is {' '.join(repr(folds.estimator).split())}.",
         _validation(folds, cv),
-        f"Intervals are at {100 * confidence:g}%{wilson} from a "
-        f"percentile bootstrap of the {unit}. They cover the choice of test {unit}, not of "
-        f"training data{'' if folds.splitter is None else ', and so are somewhat too narrow'}.",
+        _intervals(folds, cv, confidence),
         f"It is compared with {_and(list(baselines.values()))}.",
     ]
-    if folds.sites is not None and fit_argument(folds.estimator, "sites") in folds.arguments:
+    takes_sites = has_fit_parameter(last_step(folds.estimator), "sites")
+    if "sites" in folds.arguments and takes_sites:
         sentences.insert(1, "It was told the site of each training sample.")
     if len(baselines) > 1:
         sentences.append(
@@ -114,10 +111,32 @@ def _validation(folds: Folds, cv: Any) -> str:
     else:
         maker = f" of {' '.join(repr(cv).split())}" if hasattr(cv, "split") else ""
         how = f"cross-validation on {counted(len(folds.splits), 'split')}{maker}"
-    return (
-        f"It was assessed by {how}. All of its fitting and tuning was redone on each training "
-        "set, and the held-out predictions were pooled before scoring."
+    text = (
+        f"It was assessed by {how}. All of its fitting and tuning was redone on each training set."
     )
+    if not any(metric.within_folds for metric in folds.target.metrics.values()):
+        return text
+    if folds.ranks_within:
+        return f"{text} Predictions were ranked against those of the same fold only."
+    return (
+        f"{text} The folds were too small or too uniform to rank within, so the training sets "
+        "were thinned to one mix of outcomes, and predictions were ranked across folds."
+    )
+
+
+def _intervals(folds: Folds, cv: Any, confidence: float) -> str:
+    unit = "samples" if folds.groups is None else "groups"
+    has_share = any(metric.successes for metric in folds.target.metrics.values())
+    wilson = ": Wilson's for a share of samples, and otherwise" if has_share else ","
+    text = f"Intervals are at {100 * confidence:g}%{wilson} from a bootstrap of the {unit}."
+    if folds.splitter is not None:
+        text += (
+            " They are widened for the choice of training data, by how far the results of models "
+            f"fitted on half the {unit} differ."
+        )
+    if isinstance(cv, str):
+        text += " They are about these sites; at a further one, expect the spread between them."
+    return text
 
 
 def _and(items: list[str]) -> str:

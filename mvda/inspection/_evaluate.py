@@ -22,9 +22,10 @@ from mvda.inspection._credit import column_table, ranked
 from mvda.inspection._description import data_summary, gap_shares, methods, metric_table
 from mvda.inspection._evaluation import Evaluation
 from mvda.inspection._folds import Folds
-from mvda.inspection._intervals import Intervals, repeat_numbers
+from mvda.inspection._intervals import Intervals
 from mvda.inspection._permutation import permutation_p_value
 from mvda.inspection._scores import HeldOut, Score
+from mvda.inspection._splits import repeat_numbers
 from mvda.messages import each_warning_once
 
 #: The most columns that are shuffled unasked, for an estimator that `explain` does not know.
@@ -41,6 +42,7 @@ def evaluate(
     sites: PerSample = None,
     params: Mapping[str, Any] | None = None,
     scoring: Any = None,
+    positive: Any = None,
     n_repeats: int = 1,
     n_permutations: int = 0,
     baselines: bool = True,
@@ -52,7 +54,8 @@ def evaluate(
     """Score a model on held-out samples, with intervals, beside a guess and plain models.
 
     The result also has the predictions, the score by pattern of views and by site, what each
-    view is worth, and the top columns. All come from one fit for each fold.
+    view is worth, and the top columns. All come from one fit for each fold. A second fit, on half
+    the samples, shows how far the intervals must allow for the luck of training.
 
     Parameters
     ----------
@@ -67,7 +70,8 @@ def evaluate(
         holds out each site in turn, which shows how the model does at a new one.
     groups : one value for each sample, optional
         Repeated measures of one subject. They stay together in the folds, in the intervals and
-        in the estimator's own tuning.
+        in the estimator's own tuning. Without them, samples that share a copied view or nearly
+        repeat each other are grouped, with a note.
     sites : one value for each sample, optional
         Labs, hospitals or batches. They go to the estimator if its `fit` takes `sites`, and add
         the scores by site and a baseline that knows only the site.
@@ -76,13 +80,17 @@ def evaluate(
     scoring : str or scorer, optional
         The main metric, for the comparisons and breakdowns: a row of `scores`, or any scoring of
         scikit-learn. By default accuracy, R², or for survival the concordance.
+    positive : label, optional
+        The class that sensitivity, the curves and the columns' directions are about. By default
+        the estimator's own; or of two classes the one that the labels' words mark, such as "case",
+        "yes", "dead", 1 or True; or else the rarer.
     n_repeats : int, default=1
-        How often the folds are drawn. Repeats steady the scores, but add no samples, and so do
-        not narrow the intervals.
+        How often the folds are drawn. Repeats steady the scores, but add no samples, and so
+        narrow the intervals little.
     n_permutations : int, default=0
         How often the whole validation is redone on shuffled targets, for a p-value of at least
-        1 / (1 + `n_permutations`). Targets are shuffled within sites. Whole groups swap them if
-        each has one; otherwise they are shuffled within groups.
+        1 / (1 + `n_permutations`). Targets are shuffled within sites. Groups with one target
+        swap it whole; in other groups the targets are shuffled within the group.
     baselines : bool, default=True
         Whether to cross-validate plain models too: a tuned linear model and a random forest, or
         for survival Cox models, on all views and on each alone.
@@ -120,6 +128,7 @@ def evaluate(
             X,
             y,
             scoring=scoring,
+            positive=positive,
             cv=cv,
             n_repeats=n_repeats,
             groups=groups,
@@ -158,6 +167,7 @@ def _evaluation(
         observed=pd.DataFrame(views.observed, views.ids, list(views.names)),
         scoring=main.name,
         metrics=metric_table(folds),
+        positive=folds.target.positive_label,
         confidence=confidence,
         n_samples=len(np.unique(held_out.rows)),
         notes=notes,
@@ -178,7 +188,9 @@ def _is_fitted(estimator: Any) -> bool:
 def _predictions(held_out: HeldOut) -> pd.DataFrame:
     """A row for each held-out prediction, repeat after repeat, in the order of the samples."""
     folds, rows = held_out.folds, held_out.rows
-    table = pd.DataFrame(folds.target.prediction_columns(folds.y[rows], held_out.output))
+    table = pd.DataFrame(
+        folds.target.prediction_columns(folds.y[rows], held_out.output, held_out.scales)
+    )
     table["fold"] = folds.numbers
     if (repeats := repeat_numbers(rows)).any():
         table["repeat"] = repeats
@@ -196,7 +208,7 @@ def _exhibits(held_out: HeldOut) -> dict[str, Any]:
         return None if output is None else output[first]
 
     folds = held_out.folds
-    return folds.target.exhibits(folds.y[held_out.rows[first]], outputs)
+    return folds.target.exhibits(folds.y[held_out.rows[first]], outputs, held_out.scales[first])
 
 
 def _columns(folds: Folds, seed: int) -> pd.DataFrame | None:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -55,6 +56,8 @@ class Evaluation:
         The name of the main metric, which the comparisons and breakdowns use.
     metrics : DataFrame
         Each built-in metric's `title`, and whether `lower_is_better`.
+    positive : label or None
+        The class that sensitivity, the curves and the directions are about, if there is one.
     confidence : float
     n_samples : int
         How many samples were held out.
@@ -78,6 +81,7 @@ class Evaluation:
     observed: pd.DataFrame
     scoring: str
     metrics: pd.DataFrame
+    positive: Any
     confidence: float
     n_samples: int
     notes: list[str]
@@ -85,14 +89,16 @@ class Evaluation:
     summary: str
     methods: str
 
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
+    def to_html(
+        self, path: str | os.PathLike[str] | None = None, *, show_samples: bool = False
+    ) -> str | None:
         """Write one self-contained page to `path`, or return its text if there is no path.
 
-        The page names views, columns, classes and sites, but no sample unless one of the `notes`
-        does. Its figures need matplotlib.
-        To add to it, use `mvda.report.evaluation_page`.
+        The page names views, columns, classes and sites, and says what it shows of single samples.
+        Only with `show_samples` do its notes name samples, and its figures have a point for each.
+        The figures need matplotlib. To add to the page, use `mvda.report.evaluation_page`.
         """
-        return evaluation_page(self).to_html(path)
+        return evaluation_page(self, show_samples=show_samples).to_html(path)
 
     def _repr_html_(self) -> str:
         return evaluation_page(self).to_iframe()

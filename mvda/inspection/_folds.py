@@ -1,12 +1,12 @@
 """Fitted models, each with the rows that it has not seen."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.metrics import get_scorer_names
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
@@ -21,6 +21,7 @@ from mvda.data import (
     as_views,
     decoded,
     group_codes,
+    id_order,
     is_one_table,
     known_labels,
     refuse_dask,
@@ -33,10 +34,18 @@ from mvda.inspection._arguments import (
     checked_arguments,
     estimator_without,
     for_rows,
-    passing,
 )
+from mvda.inspection._hidden_faults import repeated_samples, searchable
+from mvda.inspection._refitting import fitted_clone
 from mvda.inspection._seen import warn_of_training_samples
-from mvda.inspection._splits import Splits, Splitter, splitter_for
+from mvda.inspection._splits import (
+    Splits,
+    Splitter,
+    evened,
+    half_of,
+    rank_within_folds,
+    splitter_for,
+)
 from mvda.inspection._unlabelled import PartlyLabelled, refuse_numbered_splits
 from mvda.messages import listed
 from mvda.targets import TargetKind, kind_of
@@ -60,11 +69,18 @@ class Folds:
     n_jobs: int | None
     #: Whether work on the folds shows progress bars.
     verbose: bool
+    seed: int
+    #: Whether the scores need intervals, and so each fit is repeated on half its samples.
+    with_halves: bool
     arguments: Arguments = field(default_factory=dict)
     #: None if the estimator came fitted.
     splitter: Splitter | None = None
     splits: Splits = field(default_factory=list)
     models: list[Any] = field(default_factory=list)
+    #: Fitted on those of the same training rows that are in one half of the data, if that worked.
+    half_models: list[Any] | None = None
+    #: Whether outputs are ranked within each fold. Otherwise the training sets were `evened`.
+    ranks_within: bool = True
     #: Only if X has unlabelled samples too, for an estimator that learns from them.
     partly: PartlyLabelled | None = None
 
@@ -84,6 +100,8 @@ class Folds:
         rng: np.random.RandomState,
         scoring: Any = None,
         n_repeats: int = 1,
+        positive: Any = None,
+        with_halves: bool = True,
     ) -> Self:
         """One fold of all rows for a fitted estimator; with `cv`, a fitted clone for each fold.
 
@@ -93,7 +111,7 @@ class Folds:
         groups, sites = group_codes(views, groups), _site_categories(views, sites)
         arguments = checked_arguments(views, _view_spec(estimator), params or {})
         if cv is not None:
-            arguments = _with_units(estimator, groups, sites, arguments)
+            arguments = _units(groups, sites) | arguments
         partly = None
         if y is not None and getattr(last_step(estimator), "partly_labelled", False):
             rows, y = known_labels(views, y)
@@ -109,23 +127,51 @@ class Folds:
         if cv is None:
             y = in_fitted_order(last_step(estimator), y)
         target, y = kind.read(views, y)
-        metric = _scoring(scoring, target)
-        folds = cls(estimator, views, target, y, metric, groups, sites, n_jobs, verbose)
+        if cv is None:
+            if params or n_repeats != 1:
+                raise ValueError("params and n_repeats are for fit, which is called only with cv=.")
+            check_is_fitted(estimator, msg="This %(name)s is not fitted. Fit it, or pass cv=5.")
+            warn_of_training_samples(estimator, views)
+            target, y = target.known_to(estimator, y)
+        target = target.with_focus(estimator, y, positive=positive)
+        metric, seed, order = _scoring(scoring, target), rng.randint(2**31 - 1), id_order(views)
+        if (numbers := searchable(views)) is not None:
+            target.warn_of_leaks(numbers, y)
+            if groups is None and (found := repeated_samples(numbers, target, y)) is not None:
+                groups = pd.factorize(found[order])[0][order.argsort()]
+                if cv is not None and partly is None:
+                    arguments = _units(groups, None) | arguments
+        folds = cls(
+            estimator, views, target, y, metric, groups, sites, n_jobs, verbose, seed, with_halves
+        )
         if cv is not None:
             return replace(
                 folds,
                 arguments=arguments,
                 partly=partly,
-                splitter=splitter_for(cv, n_repeats, groups, folds.site_codes, rng),
+                splitter=splitter_for(cv, n_repeats, groups, folds.site_codes, order, rng),
             ).refitted_to(y)
-        if params or n_repeats != 1:
-            raise ValueError("params and n_repeats are for fit, which is called only with cv=.")
-        check_is_fitted(estimator, msg="This %(name)s is not fitted. Fit it, or pass cv=5.")
-        warn_of_training_samples(estimator, views)
-        rows = np.arange(len(views))
         model = on_source(estimator) if isinstance(scoring, SourceScorer) else estimator
-        target, y = target.known_to(estimator, y)
-        return replace(folds, target=target, y=y, splits=[(rows[:0], rows)], models=[model])
+        return replace(folds, splits=[(order[:0], order)], models=[model])
+
+    @property
+    def order(self) -> Array:
+        """All rows, sorted by id. Draws that go by it ignore the order of X."""
+        return id_order(self.views)
+
+    @property
+    def units(self) -> Array:
+        """A number for what is independent in each row: its group, or else itself."""
+        return self.order.argsort() if self.groups is None else self.groups
+
+    @property
+    def halved(self) -> Self | None:
+        """The same folds with the `half_models`; None if there are none."""
+        return (
+            None
+            if self.half_models is None
+            else replace(self, models=self.half_models, half_models=None)
+        )
 
     @property
     def rows(self) -> Array:
@@ -147,21 +193,24 @@ class Folds:
         splits = [(train[wanted[train]], test[wanted[test]]) for train, test in self.splits]
         return replace(self, splits=splits)
 
-    def guessing(self) -> Self:
+    def guessing(self, scoring: Any = None) -> Self:
         """The same folds, in which the best constant for the test rows takes each model's place."""
-        guess = self.target.guess(self.y[self.rows])
-        return replace(self, estimator=guess, models=[guess] * len(self.splits))
+        guess = self.target.guess(self.y[self.rows], scoring or self.scoring)
+        models = [guess] * len(self.splits)
+        return replace(self, estimator=guess, models=models, splitter=None, half_models=None)
 
     def refitted_to(self, y: Array) -> Self:
         """New splits and models for other targets. An estimator that came fitted stays as it is."""
         if self.splitter is None:
             return replace(self, y=y)
-        return replace(self, y=y, splits=self.splitter(y, self.target.fold_strata(y)))._fitted()
+        splits = self.splitter(y, strata := self.target.fold_strata(y))
+        if not (within := rank_within_folds(splits, strata)):
+            splits = evened(splits, strata, self.seed)
+        return replace(self, y=y, splits=splits, ranks_within=within)._fitted()
 
     def refitted_on_all(self) -> Self:
         """One model, whose training rows and test rows are all the rows."""
-        rows = np.arange(len(self.views))
-        return replace(self, splits=[(rows, rows)])._fitted()
+        return replace(self, splits=[(self.order, self.order)])._fitted()
 
     def refitted_without(self, name: str) -> Self:
         """Models that never saw this view. Every row of the folds must have another."""
@@ -175,19 +224,36 @@ class Folds:
 
     def refitted_as(self, estimator: Any, views: Views) -> Self:
         """Another estimator on the same splits, and on other views of the same samples."""
-        arguments = _with_units(estimator, self.groups, self.sites, {})
+        arguments = _units(self.groups, self.sites)
         other = replace(self, estimator=estimator, views=views, arguments=arguments, partly=None)
         return other._fitted()
 
     def _fitted(self) -> Self:
-        data = (self._training_data(train, test) for train, test in self.splits)
+        models = self._models(self.splits, "Fitting folds")
+        return replace(self, models=models, half_models=self._half_models())
+
+    def _half_models(self) -> list[Any] | None:
+        if not self.with_halves or self.splitter is None:
+            return None
+        strata = self.target.fold_strata(self.y)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                half = half_of(strata, self.groups, self.order, self.seed)
+                splits = [(train[np.isin(train, half)], test) for train, test in self.splits]
+                splits = splits if self.ranks_within else evened(splits, strata, self.seed)
+                return self._models(splits, "Fitting halves")
+        except Exception:  # half may be too few for an estimator; intervals are then the widest
+            return None
+
+    def _models(self, splits: Splits, title: str) -> list[Any]:
+        data = (self._training_data(train, test) for train, test in splits)
         # Not every backend of joblib can yield, so it is asked to only for the bar.
         fits = Parallel(self.n_jobs, return_as="generator" if self.verbose else "list")(
-            delayed(clone(self.estimator).fit)(X, y, **arguments) for X, y, arguments in data
+            delayed(fitted_clone)(self.estimator, *own) for own in data
         )
-        models = with_progress(fits, "Fitting folds", self.verbose, len(self.splits))
+        models = with_progress(fits, title, self.verbose, len(splits))
         # Held-out rows are the source's, which an adapted model would take for the target's.
-        return replace(self, models=[on_source(model) for model in models])
+        return [on_source(model) for model in models]
 
     def _training_data(self, train: Array, test: Array) -> tuple[Views, Array, Arguments]:
         y = self.target.as_given(self.y[train])
@@ -219,12 +285,10 @@ def _site_categories(views: Views, sites: PerSample) -> pd.Categorical | None:
     return None if sites is None else pd.Categorical(site_values(views, sites))
 
 
-def _with_units(
-    estimator: Any, groups: Array | None, sites: pd.Categorical | None, arguments: Arguments
-) -> Arguments:
-    """The arguments of `fit`, with the groups and the sites if the estimator takes them."""
-    names = None if sites is None else np.asarray(sites)
-    return passing(estimator, "groups", groups) | passing(estimator, "sites", names) | arguments
+def _units(groups: Array | None, sites: pd.Categorical | None) -> Arguments:
+    """Return the groups and the sites as arguments of `fit`, if there are any."""
+    units = {"groups": groups, "sites": sites}
+    return {name: np.asarray(values) for name, values in units.items() if values is not None}
 
 
 def _scoring(scoring: Any, target: TargetKind) -> Any:
@@ -233,10 +297,11 @@ def _scoring(scoring: Any, target: TargetKind) -> Any:
         scoring = scoring.scoring
     if scoring is None:
         return next(iter(target.metrics))
+    usual = [name for name, metric in target.metrics.items() if metric.is_usual]
     names = [*target.metrics, *get_scorer_names()]
     if not callable(scoring) and not (isinstance(scoring, str) and scoring in names):
         raise ValueError(
-            f"scoring must be one of {listed(target.metrics, 20)}, or any one scoring of "
+            f"scoring must be one of {listed(usual, 20)}, or any one scoring of "
             f"scikit-learn, not {scoring!r}."
         )
     return scoring

@@ -26,6 +26,7 @@ def feature_importance(
     X: ViewsLike,
     y: PerSample,
     *,
+    positive: Any = None,
     groups: PerSample = None,
     sites: PerSample = None,
     params: Mapping[str, Any] | None = None,
@@ -55,6 +56,8 @@ def feature_importance(
         the column takes other samples' values, and 2,000 columns are the limit.
     X, y, groups, params, n_jobs, random_state, verbose
         As in `score_by_pattern`. A group stays in one half, and counts once in the test.
+    positive : label, optional
+        Of two classes, the one that directions are about. The default is that of `mvda.evaluate`.
     sites : one value for each sample, optional
         Labs, hospitals or batches. What differs only between them makes no column important.
     n_repeats : int, default=5
@@ -73,7 +76,7 @@ def feature_importance(
         - `direction`: the correlation of the column with its contribution. Near 1, high values
           raise the output; near -1 they lower it; near 0 the effect is a window or an
           interaction. NaN for a column that is never used. For two classes, the output is that
-          of the second, `attrs["target"]`.
+          of the positive one, `attrs["target"]`.
         - `category`, if X has categories: the one that matters most, and that `direction` is about.
         - `target`, with more classes or outputs: the one for which the column matters most, and
           that `direction` is about.
@@ -106,6 +109,8 @@ def feature_importance(
             views,
             y,
             cv=2,
+            positive=positive,
+            with_halves=False,
             n_repeats=n_repeats,
             groups=groups,
             sites=sites,

@@ -1,7 +1,9 @@
-"""Confidence intervals that count each sample, or each group, once.
+"""Confidence intervals for the score that a model has on new samples.
 
-Repeated folds predict a sample several times. Those entries are alternatives and not further
-evidence, so the intervals here are those of a single pass over the samples.
+A score varies with its test samples, which resampling whole units measures: groups, or else
+samples. A cross-validated one also varies with its training samples, and falls short of the score
+of a model fitted on all (Bengio and Grandvalet 2004; Bates, Hastie and Tibshirani 2024). Both are
+measured by scoring models that were fitted on half the units.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,27 +11,55 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
-from scipy.special import ndtri
+from scipy.special import ndtri, stdtrit
 
 from mvda._types import Array
 
 _RESAMPLES = 300
-#: With fewer independent units, a bootstrap interval is far too narrow.
+#: With fewer independent units, resampling says too little of the variance.
 _FEWEST_UNITS = 10
+#: The variance that training adds, as a multiple of that of testing, where the errors of a model
+#: have nothing in common with those of one fitted on half its samples. It is by what the metric
+#: heeds, and gives 95 % coverage on average in simulations such as `evaluation.coverage` of the
+#: benchmarks.
+_TRAINING_VARIANCE = {"labels": 0.55, "order": 0.9, "values": 1.8}
 
 
-def repeat_numbers(rows: Array) -> Array:
-    """For each entry, how many earlier entries are of the same row."""
-    return pd.Series(rows).groupby(rows).cumcount().to_numpy()
+@dataclass(frozen=True)
+class Estimate:
+    """A score, and how it varies with the test samples."""
+
+    value: float
+    #: Their squares add up to its variance. Two scores of the same samples have theirs in pairs.
+    errors: Array
+    n_units: int
+    #: Only for a share of successes: how many distinct samples count in it.
+    n_trials: int | None = None
+    #: The same from models fitted on half the units. None without cross-validation; it has NaN
+    #: errors if those models could not be fitted.
+    of_halves: Self | None = None
+
+    def __sub__(self, other: Self) -> Self:
+        halves = None
+        if self.of_halves or other.of_halves:
+            halves = (self.of_halves or self) - (other.of_halves or other)
+        n_units = min(self.n_units, other.n_units)
+        difference = self.value - other.value, self.errors - other.errors
+        return type(self)(*difference, n_units, of_halves=halves)
+
+    @classmethod
+    def of_share(cls, successes: Array, rows: Array, units: Array) -> Self:
+        """Return the mean of the `successes` that are not NaN, with an error for each unit."""
+        counts = ~np.isnan(successes)
+        share = successes[counts].mean() if counts.any() else np.nan
+        deviations = np.where(counts, successes - share, 0) / max(counts.sum(), 1)
+        errors = np.bincount(np.unique(units, return_inverse=True)[1], deviations)
+        return cls(share, errors, len(np.unique(units[counts])), len(np.unique(rows[counts])))
 
 
 @dataclass(frozen=True)
 class Intervals:
-    """Intervals at one level of confidence, all from the same resamples.
-
-    Each entry is given with its row and its unit: the row's group, or else the row.
-    """
+    """Intervals at one level of confidence, all from the same resamples."""
 
     confidence: float
     seed: int
@@ -39,52 +69,84 @@ class Intervals:
         """With a seed from `rng`."""
         return cls(confidence, rng.randint(2**31 - 1))
 
-    def wilson(self, correct: Array, rows: Array, units: Array) -> tuple[float, float]:
-        """Wilson's interval of a share, for as many independent trials as the rows are worth.
+    def bootstrap(self, statistic: Callable[[Array], float], units: Array) -> Estimate:
+        """Return a statistic of entries' positions, with its errors from resampling whole units."""
+        count, errors = len(np.unique(units)), np.full(_RESAMPLES, np.nan)
+        if count >= _FEWEST_UNITS:
+            values = np.array([statistic(drawn) for drawn in _resamples(units, self.seed)])
+            if (defined := np.isfinite(values)).mean() >= 0.8:
+                errors = np.where(defined, values - values[defined].mean(), 0)
+                errors *= np.sqrt(count / (count - 1) / defined.sum())
+        return Estimate(statistic(np.arange(len(units))), errors, count)
 
-        Errors that go together within units lower that count by Kish's design effect.
-        """
-        share = correct.mean()
-        errors = pd.Series(correct - share)
-        together = (errors.groupby([units, repeat_numbers(rows)]).sum() ** 2).sum()
-        if together > 1e-12:
-            n = len(np.unique(rows)) * min((errors**2).sum() / together, 1)
-        else:
-            n = len(np.unique(units))
-        z2 = ndtri((1 + self.confidence) / 2) ** 2
-        centre, reach = n * share + z2 / 2, np.sqrt(z2 * (n * share * (1 - share) + z2 / 4))
-        low, high = (centre - reach) / (n + z2), (centre + reach) / (n + z2)
-        return float(np.clip(low, 0, share)), float(np.clip(high, share, 1))
-
-    def bootstrap(
-        self, statistic: Callable[[Array], float], rows: Array, units: Array
+    def around(
+        self, estimate: Estimate, bounds: tuple[float, float], heeds: str, trained: float
     ) -> tuple[float, float]:
-        """The percentile interval of a statistic of entries' positions, resampling whole units."""
-        if len(np.unique(units)) < _FEWEST_UNITS:
+        """Return the interval of a score within `bounds`; NaN if the samples are too few to tell.
+
+        `trained` is the share of the samples that each fold's model was fitted on.
+        """
+        value, variance = estimate.value, estimate.errors @ estimate.errors
+        widening = 1 + _TRAINING_VARIANCE[heeds] * _instability(estimate)
+        level, count = (1 + self.confidence) / 2, estimate.n_units
+        reach = stdtrit(count - 1, level) * np.sqrt(variance * widening)
+        if np.isnan(value):
             return np.nan, np.nan
-        values = np.array([statistic(drawn) for drawn in _resamples(rows, units, self.seed)])
-        if np.isnan(values).mean() > 0.2:
+        if estimate.n_trials is not None:
+            # Wilson's, for as many independent trials as the samples are worth (Korn and Graubard).
+            worth = count
+            if count < estimate.n_trials and variance > 1e-12 and count > 1:
+                worth = value * (1 - value) / variance * (count - 1) / count
+                worth *= (ndtri(level) / stdtrit(count - 1, level)) ** 2
+            low, high = _wilson(value, ndtri(level) ** 2 * widening / min(worth, estimate.n_trials))
+        elif count < _FEWEST_UNITS or np.isnan(reach):
             return np.nan, np.nan
-        low, high = np.nanquantile(values, [(1 - self.confidence) / 2, (1 + self.confidence) / 2])
-        return float(low), float(high)
+        elif np.isinf(bounds).all():
+            low, high = value - reach, value + reach
+        elif not bounds[0] < value < bounds[1] or reach <= 1e-12 * abs(value):
+            return np.nan, np.nan  # faultless predictions say nothing of the risk of a fault
+        elif np.isfinite(bounds).all():
+            low, high = _wilson(value, reach**2 / (value * (1 - value)))
+        else:
+            edge = min(bounds, key=abs)
+            powers = np.array([-1, 1]) * min(reach / abs(value - edge), 50)
+            low, high = np.sort(edge + (value - edge) * np.exp(powers))
+        gain = np.clip(_gain_from_all_samples(estimate, trained), low - high, high - low)
+        return float(max(low + min(gain, 0), bounds[0])), float(min(high + max(gain, 0), bounds[1]))
 
 
-def _resamples(rows: Array, units: Array, seed: int) -> Iterator[Array]:
-    """Yield positions of entries: units drawn with replacement, each from one random repeat."""
-    order = np.lexsort([rows, units])
-    first_entry, n_entries = _runs(rows[order])
-    first_row, n_rows = _runs(units[order[first_entry]])
-    rng, count = np.random.default_rng(seed), len(n_rows)
+def _instability(estimate: Estimate) -> float:
+    """Return the share of the errors' variance that the models of half the units do not share."""
+    if estimate.of_halves is None:
+        return 0.0
+    ours, theirs = estimate.errors, estimate.of_halves.errors
+    if not ours.any() and not theirs.any():
+        return 0.0
+    shared = ours @ theirs
+    return max(1 - shared**2 / (ours @ ours) / (theirs @ theirs), 0) if shared > 0 else 1.0
+
+
+def _gain_from_all_samples(estimate: Estimate, trained: float) -> float:
+    """Return the change that fitting on all samples would bring, if errors fall as 1 / √n."""
+    if estimate.of_halves is None or np.isnan(estimate.of_halves.value):
+        return 0.0
+    return (estimate.value - estimate.of_halves.value) * (1 - trained**0.5) / (2**0.5 - 1)
+
+
+def _wilson(share: float, spread: float) -> tuple[float, float]:
+    """Return Wilson's (1927) interval of a share. `spread` is z² over the number of trials."""
+    centre, reach = share + spread / 2, np.sqrt(spread * (share * (1 - share) + spread / 4))
+    return min((centre - reach) / (1 + spread), share), max((centre + reach) / (1 + spread), share)
+
+
+def _resamples(units: Array, seed: int) -> Iterator[Array]:
+    """Yield the positions of all entries of units that are drawn with replacement."""
+    order = np.argsort(units, kind="stable")
+    _, starts, lengths = np.unique(units[order], return_index=True, return_counts=True)
+    rng = np.random.default_rng(seed)
     for _ in range(_RESAMPLES):
-        drawn = rng.integers(count, size=count)
-        sizes = n_rows[drawn]
-        within = np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
-        members = np.repeat(first_row[drawn], sizes) + within
-        repeat = np.repeat(rng.random(count), sizes) * n_entries[members]
-        yield order[first_entry[members] + repeat.astype(int)]
-
-
-def _runs(values: Array) -> tuple[Array, Array]:
-    """Where each run of equal values starts, and its length."""
-    starts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]])
-    return starts, np.diff(starts, append=len(values))
+        drawn = rng.integers(len(starts), size=len(starts))
+        sizes = lengths[drawn]
+        yield order[
+            np.arange(sizes.sum()) + np.repeat(starts[drawn] + sizes - sizes.cumsum(), sizes)
+        ]

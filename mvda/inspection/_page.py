@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sized
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from mvda.drawing import (
     scores as draw_scores,
     view_importance,
 )
-from mvda.messages import rounded
+from mvda.messages import Note, rounded
 
 if TYPE_CHECKING:
     from mvda.inspection._evaluation import Evaluation
@@ -27,20 +28,51 @@ if TYPE_CHECKING:
 #: The most rows of a table or a figure. The result holds them all.
 _MOST_ROWS = 15
 _WIDTH = 4.6
+#: The fields in which notes name samples or quote their cells.
+_SAMPLE_FIELDS = {"ids", "index", "places", "sample", "samples"}
+#: What each style of chart shows of single samples.
+_SHOWS = {
+    "points": "each sample's prediction and its target",
+    "steps": "the times of the events, as the steps of the Kaplan-Meier curves",
+}
 
 
-def evaluation_page(result: Evaluation) -> Page:
+def evaluation_page(result: Evaluation, *, show_samples: bool = False) -> Page:
     """The page that `Evaluation.to_html` writes, to add to or to give another `title`.
 
     Parameters
     ----------
     result : Evaluation
         From `mvda.evaluate`.
+    show_samples : bool, default=False
+        Whether notes name samples, and figures have a point for each sample.
     """
     page = Page(f"Evaluation of {result.model}", f"On {result.n_samples:,} held-out samples")
+    names_samples = any(_without_samples(note) != note for note in result.notes)
+    if not show_samples:
+        exhibits = {k: x for k, x in result.exhibits.items() if _style(x) != "points"}
+        result = replace(result, notes=[*map(_without_samples, result.notes)], exhibits=exhibits)
+    shown = [_SHOWS[style] for style in _SHOWS if style in map(_style, result.exhibits.values())]
+    shown += ["any that the notes quote"] * (show_samples and names_samples)
+    page.discloses(ids=show_samples and names_samples, values=", and ".join(shown))
     for add in (_overview, _data, _scores, _exhibits, _subsets, _views, _columns):
         add(page, result)
     return page.section("Methods").text(result.methods)
+
+
+def _style(exhibit: Chart | Counts) -> str | None:
+    return exhibit.style if isinstance(exhibit, Chart) else None
+
+
+def _without_samples(note: Any) -> Any:
+    """Return a note in which no sample is named. Anything else stays as it is."""
+    if not isinstance(note, Note):
+        return note
+    fields = {
+        name: "(not shown here)" if name in _SAMPLE_FIELDS else _without_samples(field)
+        for name, field in note.fields.items()
+    }
+    return Note(note.template, **fields)
 
 
 def _overview(page: Page, result: Evaluation) -> None:
@@ -52,6 +84,8 @@ def _overview(page: Page, result: Evaluation) -> None:
         for name, row in result.scores.iloc[:3].iterrows()
     )
     sentences = [_verdict(result, row) for _, row in result.comparison.iterrows()]
+    if result.positive is not None:
+        sentences.insert(0, f"The positive class is “{result.positive}”.")
     if result.p_value is not None:
         sentences.append(
             f"A permutation test against shuffled targets gives p = {result.p_value:.2g}."

@@ -24,6 +24,7 @@ def score_by_pattern(
     y: PerSample,
     *,
     scoring: Any = None,
+    positive: Any = None,
     cv: Any = None,
     groups: PerSample = None,
     sites: PerSample = None,
@@ -35,10 +36,9 @@ def score_by_pattern(
 ) -> pd.DataFrame:
     """The held-out score of the samples that have each combination of views.
 
-    The predictions of all folds are pooled, then scored. The interval is Wilson's for accuracy,
-    and otherwise a bootstrap, which needs ten samples or groups and a score that is not perfect.
-    It covers the choice of test samples, not of training samples, and repeating the folds does
-    not narrow it. What is undefined, such as an AUC on one class, is NaN.
+    Scores and intervals are those of `mvda.evaluate`. An interval other than that of a share of
+    samples needs ten samples or groups, and a score that is not perfect. What is undefined, such
+    as an AUC on one class, is NaN.
 
     Parameters
     ----------
@@ -49,6 +49,8 @@ def score_by_pattern(
     scoring : str or scorer, optional
         As in scikit-learn, or a metric of `mvda.evaluate`; by default accuracy, or R². A scorer
         sees predictions, not X.
+    positive : label, optional
+        The class that a scoring such as "sensitivity" or "f1" is about, as in `mvda.evaluate`.
     cv : int, "sites", splitter or iterable of splits, optional
         By default the estimator is already fitted, and X and y are held-out data. With `cv`,
         clones of it are cross-validated. A number gives shuffled folds, stratified for classes.
@@ -93,6 +95,7 @@ def score_by_pattern(
         X,
         y,
         scoring=scoring,
+        positive=positive,
         cv=cv,
         groups=groups,
         sites=sites,
@@ -112,6 +115,7 @@ def view_importance(
     *,
     refit: bool | None = None,
     scoring: Any = None,
+    positive: Any = None,
     cv: Any = None,
     groups: PerSample = None,
     sites: PerSample = None,
@@ -136,7 +140,7 @@ def view_importance(
         As in `score_by_pattern`.
     refit : bool, optional
         Whether to refit too, once for each view and fold. By default, whenever `cv` is given.
-    scoring, cv, groups, sites, params, confidence, n_jobs, random_state, verbose
+    scoring, positive, cv, groups, sites, params, confidence, n_jobs, random_state, verbose
         As in `score_by_pattern`.
 
     Returns
@@ -144,7 +148,7 @@ def view_importance(
     DataFrame
         A row for each view. `hidden` and `refitted` are how much worse the score is without
         it. `hidden_low`, `hidden_high`, `refitted_low` and `refitted_high` are paired
-        bootstrap intervals. `n_samples` counts the samples compared, and `n_stranded` the others.
+        intervals. `n_samples` counts the samples compared, and `n_stranded` the others.
         `alone`, between `alone_low` and `alone_high`, is the score with all other views hidden,
         on the `n_alone` samples that have the view.
 
@@ -167,6 +171,7 @@ def view_importance(
         X,
         y,
         scoring=scoring,
+        positive=positive,
         cv=cv,
         groups=groups,
         sites=sites,
@@ -188,6 +193,7 @@ def score_by_missing_rate(
     rates: Sequence[float] = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9),
     n_repeats: int = 3,
     scoring: Any = None,
+    positive: Any = None,
     cv: Any = None,
     groups: PerSample = None,
     sites: PerSample = None,
@@ -210,7 +216,7 @@ def score_by_missing_rate(
         The probabilities with which each view of each sample is hidden.
     n_repeats : int, default=3
         How many draws are pooled at each rate.
-    scoring, cv, groups, sites, params, confidence, n_jobs, random_state, verbose
+    scoring, positive, cv, groups, sites, params, confidence, n_jobs, random_state, verbose
         As in `score_by_pattern`.
 
     Returns
@@ -238,6 +244,7 @@ def score_by_missing_rate(
         X,
         y,
         scoring=scoring,
+        positive=positive,
         cv=cv,
         groups=groups,
         sites=sites,

@@ -1,11 +1,12 @@
-"""Pooled held-out predictions, and their scores with intervals.
+"""Held-out predictions, and their scores with intervals.
 
 Each model predicts once. Any subset or resample of those predictions can then be scored.
 """
 
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +16,7 @@ from sklearn.utils import Tags, get_tags
 from mvda._types import Array
 from mvda.data import Views
 from mvda.inspection._folds import Folds
-from mvda.inspection._intervals import Intervals
+from mvda.inspection._intervals import Estimate, Intervals
 from mvda.messages import listed
 
 _METHODS = ("predict", "predict_proba", "decision_function")
@@ -31,8 +32,16 @@ class HeldOut:
         self.folds, self._versions = folds, versions or [folds.views]
         self.rows = np.tile(folds.rows, len(self._versions))
         #: What is independent: a group, or else a sample, however often it was predicted.
-        self.units = self.rows if folds.groups is None else folds.groups[self.rows]
+        self.units = folds.units[self.rows]
+        #: Entries with the same number are on one scale, and so can be ranked together.
+        self.scales = np.tile(folds.numbers * folds.ranks_within, len(self._versions))
         self._outputs: dict[str, Array | None] = {}
+
+    @cached_property
+    def halved(self) -> "HeldOut | None":
+        """The same from the models that were fitted on half the data, if there are any."""
+        folds = self.folds.halved
+        return None if folds is None else HeldOut(folds, self._versions)
 
     def output(self, name: str) -> Array | None:
         """The entries in a form that the kind of target names; None if the models lack it."""
@@ -56,6 +65,7 @@ class Score:
     def __init__(self, held_out: HeldOut, scoring: Any = None) -> None:
         self.held_out, target = held_out, held_out.folds.target
         scoring = held_out.folds.scoring if scoring is None else scoring
+        self._scoring, self._estimates = scoring, dict[Intervals, Estimate]()
         self.name = scoring if isinstance(scoring, str) else "score"
         self._metric = target.metrics.get(scoring) if isinstance(scoring, str) else None
         y = held_out.folds.y[held_out.rows]
@@ -67,7 +77,8 @@ class Score:
             name = type(held_out.folds.estimator).__name__
             cause = str(error).replace(_Replay.__name__, name)
             if not self._metric:
-                cause = f"{cause.rstrip('.')}. These are built in: {listed(target.metrics, 20)}."
+                usual = [key for key, metric in target.metrics.items() if metric.is_usual]
+                cause = f"{cause.rstrip('.')}. These are built in: {listed(usual, 20)}."
             raise ValueError(f"Cannot score {name} by {scoring!r}: {cause}") from error
 
     @classmethod
@@ -89,19 +100,12 @@ class Score:
 
     def interval(self, intervals: Intervals, positions: Array | None = None) -> tuple[float, float]:
         """The interval of the score of some entries, or of all."""
-        at = np.arange(len(self._truth)) if positions is None else positions
-        rows, units = self.held_out.rows[at], self.held_out.units[at]
-        if self._metric and self._metric.is_share:
-            correct = self._predicted(self._metric.output)[at] == self._truth[at]
-            return intervals.wilson(correct, rows, units)
-        low, high = intervals.bootstrap(lambda drawn: self.of(at[drawn]), rows, units)
-        # Resamples of faultless predictions say nothing of the risk of a fault.
-        return (np.nan, np.nan) if low == high else (low, high)
+        return self._around(self._estimate(intervals, positions), self._bounds, intervals)
 
     def summary(self, intervals: Intervals, positions: Array | None = None) -> dict[str, float]:
         """The count of samples, the score and its interval, of some entries or of all."""
         at = np.arange(len(self._truth)) if positions is None else positions
-        low, high = self.interval(intervals, at)
+        low, high = self.interval(intervals, positions)
         count = len(np.unique(self.held_out.rows[at]))
         return {"n_samples": count, "score": self.of(at), "low": low, "high": high}
 
@@ -112,19 +116,59 @@ class Score:
 
     def lead_over(self, other: "Score", intervals: Intervals) -> tuple[float, float, float]:
         """How much better this is than `other` on the same rows, with a paired interval."""
-        interval = intervals.bootstrap(
-            lambda at: self.sign * (self.of(at) - other.of(at)),
-            self.held_out.rows,
-            self.held_out.units,
-        )
-        return self.sign * (self.overall - other.overall), *interval
+        better, worse = (x._estimate(intervals, None) for x in (self, other)[:: self.sign])
+        lead = better - worse
+        return lead.value, *self._around(lead, (-np.inf, np.inf), intervals)
+
+    @property
+    def _bounds(self) -> tuple[float, float]:
+        """Those of the metric. scikit-learn's scorings reach up to 0 if negated, and most to 1."""
+        if self._metric:
+            return self._metric.bounds
+        if self.name.startswith("neg_"):
+            return -np.inf, 0
+        return -np.inf, 1 if isinstance(self._scoring, str) and self.overall <= 1 else np.inf
+
+    def _around(
+        self, estimate: Estimate, bounds: tuple[float, float], intervals: Intervals
+    ) -> tuple[float, float]:
+        folds = self.held_out.folds
+        trained = np.mean([len(a) / max(len(a) + len(b), 1) for a, b in folds.splits])
+        of_scorer = "values" if self.name.startswith("neg_") else "order"
+        heeds = self._metric.heeds if self._metric else of_scorer
+        return intervals.around(estimate, bounds, heeds, float(trained))
+
+    def _estimate(self, intervals: Intervals, positions: Array | None) -> Estimate:
+        """The score of some entries with its errors, and those of the models of half the data."""
+        if positions is None:
+            if intervals not in self._estimates:
+                self._estimates[intervals] = self._estimate(intervals, np.arange(len(self._truth)))
+            return self._estimates[intervals]
+        estimate = self._tested(intervals, positions)
+        if self.held_out.folds.splitter is None:
+            return estimate
+        if self._halved is None:
+            return replace(estimate, of_halves=Estimate(np.nan, estimate.errors * np.nan, 0))
+        return replace(estimate, of_halves=self._halved._tested(intervals, positions))
+
+    @cached_property
+    def _halved(self) -> "Score | None":
+        held_out = self.held_out.halved
+        return None if held_out is None else Score.if_defined(held_out, self._scoring)
+
+    def _tested(self, intervals: Intervals, at: Array) -> Estimate:
+        units = self.held_out.units[at]
+        if self._metric and self._metric.successes:
+            said = self._predicted(self._metric.output)[at]
+            successes = self._metric.successes(self._truth[at], said)
+            return Estimate.of_share(successes, self.held_out.rows[at], units)
+        return intervals.bootstrap(lambda drawn: self.of(at[drawn]), units)
 
     def _of(self, positions: Array) -> float:
         truth = self._truth[positions]
-        if self._metric:
-            return float(
-                self._metric.function(truth, self._predicted(self._metric.output)[positions])
-            )
+        if metric := self._metric:
+            scales = [self.held_out.scales[positions]] if metric.within_folds else []
+            return float(metric.function(truth, self._predicted(metric.output)[positions], *scales))
         assert self._scorer is not None
         return float(self._scorer(_Replay(self.held_out), _Entries(positions), truth))
 

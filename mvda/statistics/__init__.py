@@ -1,6 +1,6 @@
 """Statistics of columns and rows: moments, scaling, ranks, wild cells, copies and folds."""
 
-from mvda.statistics._copy_search import find_copies
+from mvda.statistics._copy_search import find_copies, near_copies
 from mvda.statistics._folds import folds_in_turn, splitter
 from mvda.statistics._linear_models import Discriminant, LinearTerm
 from mvda.statistics._matching import Spread, StratumSpreads, matching
@@ -14,6 +14,7 @@ from mvda.statistics._mix import (
 from mvda.statistics._moments import Moments
 from mvda.statistics._ranks import Ranks
 from mvda.statistics._scaling import Correction, Scaling, fit_scaling, signed_root, standardising
+from mvda.statistics._shared_views import shared_view_groups
 from mvda.statistics._wild_cells import Fences, WildCells, fit_fences, tame
 
 __all__ = [
@@ -36,6 +37,8 @@ __all__ = [
     "matching",
     "mix_from_evidence",
     "mix_from_means",
+    "near_copies",
+    "shared_view_groups",
     "signed_root",
     "splitter",
     "standardising",

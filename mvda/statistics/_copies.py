@@ -13,7 +13,7 @@ _GAP = 3
 #: Tight clusters are the data's structure if there are fewer than this, in all or in a class.
 _FEWEST, _FEWEST_IN_CLASS = 20, 5
 #: A smaller share of repeats does little harm.
-_LEAST_SHARE = 0.2
+LEAST_SHARE = 0.2
 _PROBES = 100
 
 
@@ -24,7 +24,7 @@ def copy_groups(points: Array, Y: Array, classes: bool) -> Array | None:
     if len(rows) < 2 * _FEWEST:
         return None
     reach = _copies_of(points, probes)[1]
-    if np.mean(reach >= 0) < _LEAST_SHARE or _by_chance(
+    if np.mean(reach >= 0) < LEAST_SHARE or _by_chance(
         points, probes, np.median(reach[reach >= 0])
     ):
         return None
@@ -35,7 +35,7 @@ def copy_groups(points: Array, Y: Array, classes: bool) -> Array | None:
         return None
     if classes:
         repeats &= Y @ Y[~repeats].sum(axis=0) >= _FEWEST_IN_CLASS
-    return np.where(repeats, first, rows) if repeats.mean() >= _LEAST_SHARE else None
+    return np.where(repeats, first, rows) if repeats.mean() >= LEAST_SHARE else None
 
 
 def _copies_of(points: Array, rows: Array) -> tuple[Array, Array]:

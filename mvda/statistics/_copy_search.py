@@ -1,4 +1,4 @@
-"""Samples that repeat one another in all their views."""
+"""Samples that repeat one another in all their views, or share one."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -7,15 +7,16 @@ from mvda._types import Array
 from mvda.data import Views
 from mvda.kernels import dense
 from mvda.messages import warn
-from mvda.statistics._copies import copy_groups
+from mvda.statistics._copies import LEAST_SHARE, copy_groups
 from mvda.statistics._scaling import standardising
+from mvda.statistics._shared_views import shared_view_groups
 
 _SKETCH_WIDTH = 128
 
 
 def find_copies(views: Views, Y: Array, classes: bool, remedy: str) -> Array | None:
     """A group for each sample, with a warning, if many are copies. Quadratic in the samples."""
-    groups = copy_groups(_sketch(views), Y, classes)
+    groups = near_copies(views, Y, classes)
     if groups is not None:
         warn(
             "{share:.0%} of the samples repeat another one, or nearly so. The model is tuned for "
@@ -23,7 +24,14 @@ def find_copies(views: Views, Y: Array, classes: bool, remedy: str) -> Array | N
             share=1 - len(np.unique(groups)) / len(groups),
             remedy=remedy,
         )
+    if groups is None and len(views.names) > 1:
+        return shared_view_groups(views, remedy, LEAST_SHARE)
     return groups
+
+
+def near_copies(views: Views, Y: Array, classes: bool) -> Array | None:
+    """For each sample the first that it repeats in all views and in Y; None unless many do."""
+    return copy_groups(_sketch(views), Y, classes)
 
 
 def _sketch(views: Views) -> Array:

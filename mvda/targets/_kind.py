@@ -12,9 +12,11 @@ from typing import Any, ClassVar, Self
 
 import pandas as pd
 
+from mvda._pipelines import last_step
 from mvda._types import Array, PerSample
 from mvda.data import Views
 from mvda.drawing import Chart, Counts
+from mvda.messages import Note, Option
 from mvda.statistics import MixPrior
 from mvda.targets._calibration import Calibrated
 from mvda.targets._metric import Metric, Outputs
@@ -79,6 +81,10 @@ class TargetKind(ABC):
     @abstractmethod
     def table(model: Any, views: Views, **options: Any) -> dict[str, Any]:
         """What a fitted model says of each sample, as the columns of a table."""
+
+    @abstractmethod
+    def warn_of_leaks(self, views: Views, y: Array) -> None:
+        """Warn of columns that give the targets away. The views hold numbers only."""
 
     # Learning
 
@@ -194,6 +200,27 @@ class TargetKind(ABC):
 
     # Scoring
 
+    def with_focus(self, estimator: Any, y: Array, **focus: Any) -> Self:
+        """The kind as it scores an estimator, given a user's options that only some kinds have.
+
+        A kind takes its own, such as `positive`, and passes the rest on to be refused here.
+        """
+        for name, value in focus.items():
+            if value is not None:
+                raise ValueError(
+                    Note(
+                        "{option} does not apply to what {model} predicts. Leave it out.",
+                        option=Option(name),
+                        model=type(last_step(estimator)).__name__,
+                    )
+                )
+        return self
+
+    @property
+    def positive_label(self) -> Any:
+        """The class that scores and curves are about, if there is one."""
+        return None
+
     @property
     @abstractmethod
     def metrics(self) -> Mapping[str, Metric]:
@@ -229,8 +256,8 @@ class TargetKind(ABC):
         return {position: position if count > 1 else None for position in range(count)}
 
     @abstractmethod
-    def guess(self, y: Array) -> Any:
-        """A model that ignores the views, fitted to these targets."""
+    def guess(self, y: Array, scoring: Any) -> Any:
+        """A model that ignores the views, and does best by `scoring` on these targets."""
 
     @abstractmethod
     def baselines(self, views: Views, grouped: bool, seed: int) -> dict[str, tuple[str, Any]]:
@@ -241,9 +268,12 @@ class TargetKind(ABC):
         """A sentence on the targets."""
 
     @abstractmethod
-    def prediction_columns(self, y: Array, outputs: Outputs) -> dict[str, Array]:
+    def prediction_columns(self, y: Array, outputs: Outputs, folds: Array) -> dict[str, Array]:
         """The truth and the predictions of some samples, as the columns of a table."""
 
     @abstractmethod
-    def exhibits(self, y: Array, outputs: Outputs) -> dict[str, Chart | Counts]:
-        """Figures and tables that show how the predictions of some samples fit the truth."""
+    def exhibits(self, y: Array, outputs: Outputs, folds: Array) -> dict[str, Chart | Counts]:
+        """Figures and tables that show how the predictions of some samples fit the truth.
+
+        Only outputs with the same number in `folds` are on one scale.
+        """

@@ -2,7 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
 
 from mvda._types import Array
 
@@ -19,7 +23,46 @@ class Metric:
     #: The form of the predictions that it scores: a name that `TargetKind.output` knows.
     output: str
     #: Of y and that output, for the same samples. NaN where it is undefined.
-    function: Callable[[Array, Array], Any]
+    function: Callable[..., Any]
     lower_is_better: bool = False
-    #: Whether it is the share of outputs that equal the truth, which has Wilson's interval.
-    is_share: bool = False
+    #: The least and the greatest value that it can take.
+    bounds: tuple[float, float] = (0, 1)
+    #: How much of the predictions it heeds. The more, the more it varies with the training data.
+    heeds: Literal["labels", "order", "values"] = "values"
+    #: Whether it compares samples. `function` then also takes their folds, and stays within each,
+    #: since the outputs of two models are not on one scale.
+    within_folds: bool = False
+    #: Only for a share of successes: gives 1 or 0 for each sample, or NaN if it does not count.
+    successes: Callable[[Array, Array], Array] | None = None
+    #: Whether it is reported unasked.
+    is_usual: bool = True
+
+    @classmethod
+    def share(
+        cls, title: str, output: str, successes: Callable[[Array, Array], Array], **more: Any
+    ) -> Self:
+        """Return the metric that is the share of successes."""
+        function = partial(_share, successes)
+        return cls(title, output, function, heeds="labels", successes=successes, **more)
+
+
+def _share(successes: Callable[[Array, Array], Array], y: Array, output: Array) -> float:
+    outcomes = successes(y, output)
+    counted = outcomes[~np.isnan(outcomes)]
+    return counted.mean() if len(counted) else np.nan
+
+
+def rows_of_folds(folds: Array) -> list[Array]:
+    """Return the positions of the samples of each fold."""
+    order = np.argsort(folds, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(folds[order])) + 1)
+
+
+def ranked_groups(values: Array, folds: Array, count: int) -> list[Array]:
+    """Return the positions in up to `count` groups, from each fold's lowest values to its highest.
+
+    Equal values of a fold stay together.
+    """
+    by_fold = pd.Series(values).groupby(folds)
+    places = (by_fold.rank() - 0.5) / by_fold.transform("size")
+    return rows_of_folds((count * places.to_numpy()).astype(int))

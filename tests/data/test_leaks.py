@@ -34,6 +34,46 @@ def test_a_numeric_target_is_found_in_other_units():
         mvda.MVMLRegressor("identity", 5).fit(sheet, np.c_[RNG.normal(size=120), kilos])
 
 
+DAYS = RNG.exponential(900, 120).round() + 1
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        (DAYS / 365).round(),
+        np.log(DAYS),
+        np.where(Y == 0, DAYS // 30, np.nan),
+        np.where(Y == 0, RNG.random(120), 1) * DAYS / 30.44,
+    ],
+    ids=["rounded", "transformed", "partly filled", "another endpoint"],
+)
+def test_the_follow_up_time_is_found_in_any_form(copy):
+    with pytest.warns(UserWarning, match="Column 'late' of"):
+        warn_of_leaks(mvda.Views([SHEET.assign(late=copy)]), DAYS, classes=False)
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        np.where(Y == 0, DAYS, np.nan),
+        np.where(Y == 0, np.nan, DAYS),
+        np.where((Y == 0) & (DAYS > 200), DAYS, np.nan),
+        np.where(Y == 0, 0, DAYS),
+    ],
+)
+def test_a_column_that_is_filled_in_by_class_is_named(copy):
+    with pytest.warns(UserWarning, match="Column 'late' of"):
+        warn_of_leaks(mvda.Views([SHEET.assign(late=copy)]), Y, classes=True)
+
+
+def test_a_strong_predictor_and_uneven_gaps_are_no_leak():
+    gaps = np.where(RNG.random(120) < np.where(Y == 0, 0.8, 0.2), np.nan, 1 + RNG.random(120))
+    X = mvda.Views([SHEET.assign(close=DAYS * RNG.lognormal(0, 0.1, 120), gaps=gaps, same=5.0)])
+    with warnings.catch_warnings(action="error"):
+        warn_of_leaks(X, DAYS, classes=False)
+        warn_of_leaks(X, Y, classes=True)
+
+
 @pytest.mark.parametrize("n", [4, 12, 20, 30, 200])
 @pytest.mark.parametrize("classes", [True, False])
 def test_chance_and_honest_signal_raise_no_alarm(n, classes):

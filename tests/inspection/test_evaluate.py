@@ -38,6 +38,16 @@ LOGISTIC = make_pipeline(SideBySide(), LogisticRegression())
 RIDGE = make_pipeline(SideBySide(), Ridge())
 
 
+def auc_within_folds(y, scores):
+    """scikit-learn's AUC of each class in each fold, weighted by the fold's pairs."""
+    areas = []
+    for label, own in zip(np.unique(y), scores.T, strict=True):
+        tests = [(y[test] == label, own[test]) for _, test in FOLDS.split(y)]
+        pairs = [members.sum() * (~members).sum() for members, _ in tests]
+        areas.append(np.average([metrics.roc_auc_score(*test) for test in tests], weights=pairs))
+    return np.mean(areas)
+
+
 def quick(estimator, X, y, cv=FOLDS, **options):
     return evaluate(estimator, X, y, cv, baselines=False, random_state=0, **options)
 
@@ -51,7 +61,7 @@ def test_classes_have_scikit_learns_scores_and_predictions(y):
     expected = {
         "accuracy": metrics.accuracy_score(y, said),
         "balanced_accuracy": metrics.balanced_accuracy_score(y, said),
-        "roc_auc": metrics.roc_auc_score(y, scores, multi_class="ovr"),
+        "roc_auc": auc_within_folds(y, proba),
         "f1_macro": metrics.f1_score(y, said, average="macro"),
         "f1_weighted": metrics.f1_score(y, said, average="weighted"),
         "log_loss": metrics.log_loss(y, proba),
@@ -60,7 +70,7 @@ def test_classes_have_scikit_learns_scores_and_predictions(y):
     if y is TWO:
         expected["sensitivity"], expected["specificity"] = metrics.recall_score(
             y, said, average=None
-        )[::-1]
+        )
     assert result.scores["score"].to_dict() == pytest.approx(expected)
     guess = result.scores["guess"]
     assert guess["accuracy"] == pd.Series(y).value_counts(True).max() and guess["roc_auc"] == 0.5
@@ -76,7 +86,8 @@ def test_numbers_have_scikit_learns_scores_and_predictions(y):
     result, said = quick(RIDGE, X, y), cross_val_predict(RIDGE, X, y, cv=FOLDS)
     functions = metrics.r2_score, metrics.root_mean_squared_error, metrics.mean_absolute_error
     assert_allclose(result.scores["score"], [function(y, said) for function in functions])
-    assert_allclose(result.scores["guess"][:2], [0, y.std(axis=0).mean()], atol=1e-12)
+    best = [0, y.std(axis=0).mean(), np.abs(y - np.median(y, axis=0)).mean()]
+    assert_allclose(result.scores["guess"], best, atol=1e-12)
     assert_allclose(result.predictions.filter(like="predicted").squeeze(), said)
 
 
@@ -85,7 +96,9 @@ def test_a_model_without_probabilities_has_the_other_scores():
     result = quick(model, X, TWO, scoring="matthews_corrcoef")
     ranks = cross_val_predict(model, X, TWO, cv=FOLDS, method="decision_function")
     assert result.scores.index[0] == result.scoring == "matthews_corrcoef"
-    assert result.scores.loc["roc_auc", "score"] == pytest.approx(metrics.roc_auc_score(TWO, ranks))
+    assert result.scores.loc["roc_auc", "score"] == pytest.approx(
+        auc_within_folds(TWO, np.c_[-ranks, ranks])
+    )
     assert "log_loss" not in result.scores.index and "calibration" not in result.exhibits
 
 
@@ -118,8 +131,9 @@ def test_baselines_take_every_kind_of_view_and_show_that_the_site_gives_the_clas
         "kernel": Precomputed(MADE["view0"] @ MADE["view0"].T),
     }
     model = make_pipeline(FunctionTransformer(lambda X: X["sparse"]), LogisticRegression())
-    result = evaluate(model, views, y, 2, sites=SITES, random_state=0)
-    assert (result.scores.loc["accuracy", ["linear", "site"]] == 1).all() and not result.notes
+    with pytest.warns(UserWarning, match="'ward' of view 'text' gives the target away"):
+        result = evaluate(model, views, y, 2, sites=SITES, random_state=0)
+    assert (result.scores.loc["accuracy", ["linear", "site"]] == 1).all()
     assert result.comparison.loc["linear", "high"] < 0 and result.columns is None
     assert result.comparison.loc["site", "lead"] == pytest.approx(-1 / 3)
 
@@ -190,9 +204,17 @@ def test_shuffles_respect_groups_and_sites():
     whole = shuffled_rows(groups * 10, groups, sites, rng)
     assert (np.ptp(groups[whole].reshape(-1, 3), axis=1) == 0).all()
     assert sorted(groups[whole]) == sorted(groups) and (groups[whole] != groups).any()
-    within = shuffled_rows(Y, groups, sites, rng)
+    within = shuffled_rows(np.arange(90), groups, sites, rng)
     assert (groups[within] == groups).all() and sorted(within) == list(range(90)) != list(within)
     assert (sites[whole] == sites).all()
+
+
+def test_one_group_of_mixed_labels_does_not_stop_the_others_from_swapping():
+    groups = np.arange(90) // 3
+    y = np.append(1, groups[1:] % 2)
+    shuffled = y[shuffled_rows(y, groups, None, np.random.RandomState(0))]
+    assert shuffled[:3].sum() == 1 and (np.ptp(shuffled[3:].reshape(-1, 3), axis=1) == 0).all()
+    assert 0.3 < np.mean(shuffled != y) < 0.7
 
 
 def test_scoring_a_model_on_its_training_samples_warns():
@@ -253,7 +275,7 @@ def test_labels_that_a_fitted_model_does_not_know():
 
 
 def test_the_printed_result_names_the_positive_class():
-    assert "sensitivity (finds 'well')" in str(quick(LOGISTIC, X, TWO))
+    assert "sensitivity (finds 'ill')" in str(quick(LOGISTIC, X, TWO))
     assert "sensitivity" not in str(quick(LOGISTIC, X, Y))
 
 
@@ -262,7 +284,8 @@ def test_the_printed_result_names_the_positive_class():
     [
         ({"scoring": "auc"}, "one of 'accuracy', .*'roc_auc'.*not 'auc'"),
         ({"scoring": ["accuracy", "roc_auc"]}, "any one scoring"),
-        ({"scoring": "f1"}, "built in: .*'f1_macro'"),
+        ({"positive": "sick"}, "positive='sick' names no class.*'ill', 'well'"),
+        ({"scoring": "neg_mean_squared_error"}, "built in: .*'f1_macro'"),
         ({"groups": SITES, "cv": 5}, "3 groups cannot fill 5 folds.*sites="),
     ],
 )

@@ -29,7 +29,11 @@ def result():
 
 def test_the_scores_show_that_only_one_view_counts(result):
     held_out, scores = result.predictions, result.scores
-    expected = concordance_index_censored(held_out["event"], held_out["time"], held_out["risk"])[0]
+    right, wrong, tied = sum(
+        np.array(concordance_index_censored(fold["event"], fold["time"], fold["risk"])[1:4])
+        for _, fold in held_out.groupby("fold")
+    )
+    expected = (right + tied / 2) / (right + wrong + tied)
     concordance, brier = scores.loc["concordance"], scores.loc["integrated_brier"]
     assert concordance["score"] == pytest.approx(expected)
     assert concordance["guess"] == scores.loc["uno_concordance", "guess"] == 0.5
@@ -40,7 +44,7 @@ def test_the_scores_show_that_only_one_view_counts(result):
 
 
 def test_the_report_has_the_curves_of_the_risk_groups_and_their_numbers(result):
-    high = result.predictions.nlargest(80, "risk")
+    high = result.predictions.query("risk_group == 'high risk'")
     times, survival = kaplan_meier_estimator(high["event"], high["time"])
     corners, values = result.exhibits["kaplan_meier"].series["high risk"]
     assert values[corners.searchsorted(times, "right") - 1] == pytest.approx(survival)

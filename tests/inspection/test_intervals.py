@@ -1,35 +1,51 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.stats import binomtest
+from scipy.stats import binomtest, ttest_1samp
 
-from mvda.inspection._intervals import Intervals
+from mvda.inspection._intervals import Estimate, Intervals
 
 INTERVALS = Intervals(0.95, 0)
 VALUES = np.random.default_rng(0).normal(size=400)
 EACH = np.arange(400)
+ANYWHERE = (-np.inf, np.inf)
 
 
-def half_width(values, rows, units):
-    return np.ptp(INTERVALS.bootstrap(lambda at: values[at].mean(), rows, units)) / 2
+def interval(estimate, bounds=ANYWHERE):
+    return np.array(INTERVALS.around(estimate, bounds, "values", 0.8))
+
+
+def mean_of(values, units):
+    return INTERVALS.bootstrap(lambda at: values[at].mean(), units)
 
 
 def test_intervals_count_groups_rather_than_their_copies():
     values, units = VALUES[:100], np.tile(np.arange(100), 4)
-    assert half_width(values[units], EACH, units) == pytest.approx(0.196 * values.std(), rel=0.15)
+    expected = ttest_1samp(values, 0).confidence_interval()
+    assert_allclose(interval(mean_of(values[units], units)), expected, atol=0.02)
     for correct in (values > 0, values > -9):
         expected = binomtest(correct.sum(), 100).proportion_ci(method="wilson")
-        assert_allclose(INTERVALS.wilson(correct[units], EACH, units), expected)
-    assert np.isnan(INTERVALS.bootstrap(np.mean, EACH[:9], EACH[:9])).all()
+        share = Estimate.of_share(1.0 * correct[units], EACH, units)
+        assert_allclose(interval(share, (0, 1)), expected, atol=0.003)
+    assert np.isnan(interval(mean_of(VALUES, EACH[:9]))).all()
 
 
-@pytest.mark.parametrize("group_size", [1, 4])
-def test_repeats_that_disagree_still_count_each_sample_once(group_size):
-    """Four independent predictions of 100 units: averaging them would halve the interval."""
-    values, rows = np.repeat(VALUES, group_size), np.tile(np.arange(100 * group_size), 4)
-    units = rows // group_size
-    assert half_width(values, rows, units) == pytest.approx(0.196 * VALUES.std(), rel=0.15)
-    low, high = INTERVALS.wilson(values > 0, rows, units)
-    assert high - low == pytest.approx(
-        np.ptp(binomtest(50, 100).proportion_ci(0.95, "wilson")), 0.01
-    )
+@pytest.mark.parametrize("bounds", [(0, 1), (0, np.inf), (-np.inf, 1)])
+def test_an_interval_stays_within_what_the_score_can_be(bounds):
+    low, high = interval(Estimate(0.3, np.full(20, 0.1), 20), bounds)
+    assert bounds[0] < low < 0.3 < high < bounds[1]
+
+
+def test_a_model_that_half_the_data_would_change_gets_a_wider_interval():
+    errors, others = VALUES[:200] / 200, VALUES[200:] / 200
+
+    def with_halves(value, their_errors):
+        return interval(Estimate(0, errors, 200, of_halves=Estimate(value, their_errors, 200)))
+
+    plain = interval(Estimate(0, errors, 200))
+    assert_allclose(with_halves(0, errors), plain)
+    assert (with_halves(0, others) / plain > 1.5).all()
+    assert (with_halves(np.nan, errors * np.nan) / plain > 1.5).all()
+    # Errors of 1 / √n: at 0.4 n and 0.8 n they are known, and at n the score may be higher.
+    step = 0.1 * (0.4**-0.5 - 0.8**-0.5)
+    assert_allclose(with_halves(-step, errors) - plain, [0, 0.1 * (0.8**-0.5 - 1)], atol=1e-12)

@@ -41,9 +41,9 @@ def on_landmarks(estimator):
     return make_pipeline(LandmarkProjection(10, random_state=0), estimator)
 
 
-def test_patterns_have_the_pooled_accuracy_and_wilsons_interval():
-    correct = cross_val_predict(SVM, X, Y, cv=FOLDS) == Y
-    table = score_by_pattern(SVM, X, Y, cv=FOLDS, confidence=0.9)
+def test_patterns_have_their_accuracy_and_wilsons_interval():
+    model = clone(SVM).fit(FULL, Y)
+    correct, table = model.predict(X) == Y, score_by_pattern(model, X, Y, confidence=0.9)
     assert table["n_samples"].is_monotonic_decreasing
     assert table.attrs == {"scoring": "accuracy", "score": correct.mean()}
     for name, mask in MASKS.items():
@@ -63,7 +63,7 @@ def test_scores_from_class_counts_are_those_of_scikit_learn(name, few_resamples)
         for scoring in (name, get_scorer(name))
     )
     assert "only predicted" in model.predict(X)
-    assert_allclose(ours, theirs)
+    assert_allclose(ours["score"], theirs["score"])
 
 
 def test_a_perfect_score_claims_no_certainty():
@@ -84,8 +84,9 @@ def test_a_fitted_regressor_of_several_outputs_is_scored_as_it_is():
 @pytest.mark.parametrize("model", [SVM, on_landmarks(LogisticRegression())])
 def test_scorers_of_decision_values_work_with_text_labels(model, few_resamples):
     y = np.array(["ill", "well"])[Y]
-    scores = cross_val_predict(model, X, y, cv=FOLDS, method="decision_function")
-    table = score_by_pattern(model, X, y, cv=FOLDS, scoring="roc_auc")
+    model = clone(model).fit(FULL, y)
+    scores = model.decision_function(X)
+    table = score_by_pattern(model, X, y, scoring=get_scorer("roc_auc"))
     for name, mask in MASKS.items():
         assert table.loc[name, "score"] == pytest.approx(roc_auc_score(Y[mask], scores[mask]))
 
@@ -200,7 +201,7 @@ def test_the_score_falls_from_all_views_to_the_mean_of_single_views():
 def test_predicting_a_sample_twice_does_not_narrow_its_interval():
     splits = list(FOLDS.split(Y))
     pd.testing.assert_frame_equal(
-        score_by_pattern(SVM, X, Y, cv=splits * 2), score_by_pattern(SVM, X, Y, cv=splits)
+        *(score_by_pattern(SVM, X, Y, cv=splits * repeats, random_state=0) for repeats in (1, 2))
     )
 
 

@@ -45,4 +45,6 @@ def test_a_few_numbers_in_one_table_get_a_page_in_a_notebook(no_figures):
     X, _, latent = mvda.datasets.make_views(60, (3,), return_latent=True, random_state=0)
     model = mvda.LandmarkRegressor(experts=["linear"]).fit(X["view0"][8:], latent[8:, :2])
     frame = mvda.evaluate(model, X["view0"][:8], latent[:8, :2])._repr_html_()
-    assert frame.startswith("<iframe") and "Residuals" in frame and "interval unknown" in frame
+    assert (
+        frame.startswith("<iframe") and "Mean true against" in frame and "interval unknown" in frame
+    )

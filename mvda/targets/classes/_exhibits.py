@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.calibration import calibration_curve
 from sklearn.metrics import roc_curve
 
 from mvda._types import Array
 from mvda.drawing import Chart, Counts
-from mvda.targets._metric import Outputs
+from mvda.targets._metric import Outputs, ranked_groups, rows_of_folds
 
 #: More curves than this cannot be told apart, and more rows do not fit a page.
 _MOST_CURVES = 8
@@ -20,41 +19,66 @@ def _commonest(codes: Array, most: int = _MOST_CONFUSED) -> list[int]:
     return sorted(pd.Series(codes).value_counts().index[:most])
 
 
-def class_exhibits(classes: Array, true: Array, outputs: Outputs) -> dict[str, Chart | Counts]:
+def class_exhibits(
+    classes: Array, positive: int | None, true: Array, outputs: Outputs, folds: Array
+) -> dict[str, Chart | Counts]:
     """The ROC curves, the calibration and the confusion matrix, as far as the outputs allow."""
     exhibits: dict[str, Chart | Counts] = {}
     if (scores := outputs("scores")) is not None and np.ptp(true) > 0:
-        exhibits["roc"] = _roc(classes, true, scores)
+        exhibits["roc"] = _roc(classes, positive, true, scores, folds)
     if (probabilities := outputs("predict_proba")) is not None:
-        exhibits["calibration"] = _calibration(classes, true, probabilities)
+        exhibits["calibration"] = _calibration(classes, positive, true, probabilities, folds)
     return exhibits | {"confusion": _confusion(classes, true, outputs("codes"))}
 
 
-def _roc(classes: Array, true: Array, scores: Array) -> Chart:
-    codes = [1] if len(classes) == 2 else _commonest(true, _MOST_CURVES)
-    curves = {str(classes[c]): roc_curve(true == c, scores[:, c])[:2] for c in codes}
-    which = "each class" if len(codes) == len(np.unique(true)) else "the commonest classes"
-    which = f"“{classes[1]}”" if len(classes) == 2 else which
+def _roc(classes: Array, positive: int | None, true: Array, scores: Array, folds: Array) -> Chart:
+    if positive is None:
+        codes, count = _commonest(true, _MOST_CURVES), len(np.unique(true))
+        which = (
+            "each class"
+            if len(codes) == count
+            else f"the {len(codes)} commonest of {count} classes"
+        )
+    else:
+        codes, which = [positive], f"“{classes[positive]}”"
+    curves = {str(classes[c]): _mean_roc(true == c, scores[:, c], folds) for c in codes}
     caption = f"ROC curve of {which} against the rest. A guess follows the diagonal."
     labels = "false positive rate (1 − specificity)", "true positive rate (sensitivity)"
     return Chart(caption, *labels, curves, reference="diagonal")
 
 
-def _calibration(classes: Array, true: Array, probabilities: Array) -> Chart:
-    if len(classes) == 2:
-        event, happened, said = f"“{classes[1]}”", true == 1, probabilities[:, 1]
-    else:
+def _mean_roc(members: Array, scores: Array, folds: Array) -> tuple[Array, Array]:
+    """Return the mean of the folds' ROC curves, weighted so that its area is the reported AUC."""
+    parts = [rows for rows in rows_of_folds(folds) if 0 < members[rows].sum() < len(rows)]
+    if not parts:
+        return np.zeros(0), np.zeros(0)
+    curves = [roc_curve(members[rows], scores[rows])[:2] for rows in parts]
+    pairs = [members[rows].sum() * (~members[rows]).sum() for rows in parts]
+    corners = np.unique(np.concatenate([x for x, _ in curves]))
+    # A curve may jump at a corner, so it is read from the left and from the right.
+    heights = [
+        np.column_stack([np.interp(-corners, -x[::-1], y[::-1]), np.interp(corners, x, y)]).ravel()
+        for x, y in curves
+    ]
+    return corners.repeat(2), np.average(heights, axis=0, weights=pairs)
+
+
+def _calibration(
+    classes: Array, positive: int | None, true: Array, probabilities: Array, folds: Array
+) -> Chart:
+    if positive is None:
         event = "the likeliest class"
         happened, said = true == probabilities.argmax(axis=1), probabilities.max(axis=1)
-    n_bins = int(np.clip(len(true) // 30, 2, 10))
-    observed, predicted = calibration_curve(
-        happened, said.clip(0, 1), pos_label=True, n_bins=n_bins, strategy="quantile"
-    )
+    else:
+        event = f"“{classes[positive]}”"
+        happened, said = true == positive, probabilities[:, positive]
+    groups = ranked_groups(said, folds, int(np.clip(len(true) // 30, 2, 10)))
+    predicted, observed = (np.array([x[rows].mean() for rows in groups]) for x in (said, happened))
     caption = (
-        f"Calibration for {event}, in groups of about {max(len(true) // n_bins, 1):,} samples. "
+        f"Calibration for {event}, in groups of about {len(true) // len(groups):,} samples. "
         "Probabilities that can be taken at their word lie on the diagonal."
     )
-    labels = "predicted probability", "observed share"
+    labels = f"predicted probability of {event}", "observed share"
     return Chart(caption, *labels, {event: (predicted, observed)}, "marked line", "diagonal")
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import compress
 from typing import Any, ClassVar, Self
 
@@ -12,10 +11,10 @@ from scipy.special import logit
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier
 
-from mvda._pipelines import last_step_and_input
+from mvda._pipelines import last_step, last_step_and_input
 from mvda._stored import stored
 from mvda._types import Array, PerSample
-from mvda.data import Views, known_labels
+from mvda.data import Views, known_labels, warn_of_leaks
 from mvda.drawing import Chart, Counts
 from mvda.messages import listed
 from mvda.statistics import MixPrior
@@ -28,7 +27,7 @@ from mvda.targets._rows import TargetRows
 from mvda.targets.classes._baselines import class_baselines
 from mvda.targets.classes._calibration import calibrate_classes, log_softmax
 from mvda.targets.classes._exhibits import class_exhibits
-from mvda.targets.classes._metrics import CLASS_METRICS, recall
+from mvda.targets.classes._metrics import class_metrics
 from mvda.targets.classes._new_site import (
     class_mix_prior,
     fit_class_labels,
@@ -37,6 +36,7 @@ from mvda.targets.classes._new_site import (
     predicted_mix,
     site_classes,
 )
+from mvda.targets.classes._positive import positive_class
 from mvda.targets.classes._reading import class_codes, joined_classes, review_classes
 
 
@@ -47,6 +47,8 @@ class Classes(TargetKind):
 
     #: Sorted.
     labels: Array
+    #: The position of the class that scores are about. Only `with_focus` sets it.
+    positive: int | None = None
 
     @staticmethod
     def suits(estimator: Any) -> bool:
@@ -85,6 +87,9 @@ class Classes(TargetKind):
             columns["set"] = ["|".join(compress(labels, row)) for row in sets]
             columns["set_size"] = sets.sum(axis=1)
         return columns
+
+    def warn_of_leaks(self, views: Views, y: Array) -> None:
+        warn_of_leaks(views, y, classes=True)
 
     @property
     def n_outputs(self) -> int:
@@ -156,14 +161,22 @@ class Classes(TargetKind):
     def guess_site_targets(self, batch: SiteBatch, labels: SiteLabels, known: Array) -> Array:
         return guess_classes(batch, labels, known, self.n_outputs)
 
+    def with_focus(self, estimator: Any, y: Array, positive: Any = None, **focus: Any) -> Self:
+        """Two classes always have a positive one; more have one only if it is named."""
+        super().with_focus(estimator, y, **focus)
+        positive = getattr(last_step(estimator), "positive", None) if positive is None else positive
+        if positive is None and len(self.labels) != 2:
+            return self
+        counts = np.bincount(y, minlength=len(self.labels))
+        return replace(self, positive=positive_class(self.labels, counts, positive))
+
+    @property
+    def positive_label(self) -> Any:
+        return None if self.positive is None else self.class_labels()[self.positive]
+
     @property
     def metrics(self) -> Mapping[str, Metric]:
-        if len(self.labels) != 2:
-            return CLASS_METRICS
-        return CLASS_METRICS | {
-            name: Metric(f"{name} (finds “{self.labels[code]}”)", "codes", partial(recall, code))
-            for name, code in (("sensitivity", 1), ("specificity", 0))
-        }
+        return class_metrics(self.labels, self.positive)
 
     def fold_strata(self, y: Array) -> Array:
         return y
@@ -194,9 +207,9 @@ class Classes(TargetKind):
         return probabilities
 
     @property
-    def _shown(self) -> slice:
-        """The classes that have an output of their own: all, or the second of two."""
-        return slice(1 if len(self.labels) == 2 else 0, None)
+    def _shown(self) -> slice | list[int]:
+        """The classes that have an output of their own: the positive one, or else all."""
+        return slice(None) if self.positive is None else [self.positive]
 
     def signal(self, y: Array) -> Array:
         return self.encode(y)[:, self._shown]
@@ -216,7 +229,7 @@ class Classes(TargetKind):
     def explained_targets(self, model: Any) -> dict[int, Any]:
         return {i: name for i, name in enumerate(self.output_names) if name in model.classes_}
 
-    def guess(self, y: Array) -> Any:
+    def guess(self, y: Array, scoring: Any) -> Any:
         return DummyClassifier().fit(y[:, None], self.labels[y])
 
     def baselines(self, views: Views, grouped: bool, seed: int) -> dict[str, tuple[str, Any]]:
@@ -227,12 +240,12 @@ class Classes(TargetKind):
         shown = ", ".join(f"{label} ({count:,})" for label, count in counts.iloc[:10].items())
         return f"There are {len(counts)} classes: {shown}{' and others' * (len(counts) > 10)}."
 
-    def prediction_columns(self, y: Array, outputs: Outputs) -> dict[str, Array]:
+    def prediction_columns(self, y: Array, outputs: Outputs, folds: Array) -> dict[str, Array]:
         columns = {"true": self.labels[y], "predicted": self.labels[outputs("codes")]}
         if (probabilities := outputs("predict_proba")) is not None:
             names = [f"probability_{label}" for label in self.labels]
             columns |= dict(zip(names, probabilities.T, strict=True))
         return columns
 
-    def exhibits(self, y: Array, outputs: Outputs) -> dict[str, Chart | Counts]:
-        return class_exhibits(self.labels, y, outputs)
+    def exhibits(self, y: Array, outputs: Outputs, folds: Array) -> dict[str, Chart | Counts]:
+        return class_exhibits(self.labels, self.positive, y, outputs, folds)

@@ -1,38 +1,159 @@
 """Scores of predicted classes. They take the classes' positions."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn import metrics
 
 from mvda._types import Array
-from mvda.targets._metric import Metric
+from mvda.targets._metric import Metric, rows_of_folds
 
 _EPSILON = np.finfo(float).eps
+_LOSS: dict[str, Any] = {"lower_is_better": True, "bounds": (0, np.inf)}
+_RANKING: dict[str, Any] = {"heeds": "order", "within_folds": True}
 
 
-def _by_class(score: Callable[[Array, Array, Array], Any]) -> Callable[[Array, Array], Any]:
-    """A metric of how often each class that occurs is rightly predicted, true, and predicted."""
+def class_metrics(labels: Array, positive: int | None) -> dict[str, Metric]:
+    """Return the metrics by name, with those of the `positive` class if there is one."""
+    auc = Metric("AUC", "scores", _area_under_roc, **_RANKING)
+    usual = {
+        "accuracy": Metric.share("accuracy", "codes", lambda true, said: 1.0 * (true == said)),
+        "balanced_accuracy": _of_counts("balanced accuracy", _balanced_accuracy),
+        "roc_auc": auc,
+        "f1_macro": _of_counts("macro F1", _macro_f1),
+        "f1_weighted": _of_counts("weighted F1", _weighted_f1),
+        "log_loss": Metric("log loss", "predict_proba", log_loss, **_LOSS),
+        "brier": Metric("Brier score", "predict_proba", _brier, **_LOSS),
+    }
+    # scikit-learn's own scorers of these names would pool the folds.
+    others = {"roc_auc_ovr": auc} | {
+        f"roc_auc_{name}": Metric(f"AUC ({name})", "scores", _in_each_fold(function), **_RANKING)
+        for name, function in {
+            "ovr_weighted": partial(_multiclass_auc, "ovr", "weighted"),
+            "ovo": partial(_multiclass_auc, "ovo", "macro"),
+            "ovo_weighted": partial(_multiclass_auc, "ovo", "weighted"),
+        }.items()
+    }
+    if positive is not None:
+        named = f"“{labels[positive]}”"
+        rest = f"“{labels[1 - positive]}”" if len(labels) == 2 else f"what is not {named}"
+        usual |= {
+            "sensitivity": _rate(f"sensitivity (finds {named})", positive, "true", True),
+            "specificity": _rate(f"specificity (finds {rest})", positive, "true", False),
+        }
+        others |= _scikit_learns(named, positive)
+    return usual | {name: replace(metric, is_usual=False) for name, metric in others.items()}
 
-    def metric(true: Array, predicted: Array) -> Any:
+
+def _scikit_learns(named: str, positive: int) -> dict[str, Metric]:
+    """Return scikit-learn's scorings of two classes, whose own scorers take 1 as the positive."""
+
+    def of_table(title: str, function: Callable[..., Any], **more: Any) -> Metric:
+        def score(true: Array, said: Array) -> float:
+            counts = np.bincount(2 * (true == positive) + (said == positive), minlength=4)
+            with np.errstate(all="ignore"):
+                value = function(*counts)
+            return value if np.isfinite(value) else np.nan
+
+        return Metric(f"{title} (of {named})", "codes", score, heeds="labels", **more)
+
+    def precision(true: Array, scores: Array) -> float:
+        members = true == positive
+        if not members.any():
+            return np.nan
+        return metrics.average_precision_score(members, scores[:, positive])
+
+    return {
+        "recall": _rate(f"recall (of {named})", positive, "true", True),
+        "precision": _rate(f"precision (of {named})", positive, "said", True),
+        "f1": of_table("F1", lambda tn, fp, fn, tp: 2 * tp / (2 * tp + fp + fn)),
+        "jaccard": of_table("Jaccard index", lambda tn, fp, fn, tp: tp / (tp + fp + fn)),
+        "positive_likelihood_ratio": of_table(
+            "positive likelihood ratio",
+            lambda tn, fp, fn, tp: tp * (fp + tn) / (fp * (tp + fn)),
+            bounds=(0, np.inf),
+        ),
+        "neg_negative_likelihood_ratio": of_table(
+            "minus the negative likelihood ratio",
+            lambda tn, fp, fn, tp: -fn * (fp + tn) / (tn * (tp + fn)),
+            bounds=(-np.inf, 0),
+        ),
+        "neg_brier_score": Metric(
+            "minus the Brier score", "predict_proba", lambda *x: -_brier(*x), bounds=(-np.inf, 0)
+        ),
+        "average_precision": Metric(
+            f"average precision (of {named})", "scores", _in_each_fold(precision), **_RANKING
+        ),
+    }
+
+
+def _rate(title: str, positive: int, among: str, is_positive: bool) -> Metric:
+    """Return the share called rightly among the samples that are "true" or "said" to be so."""
+
+    def successes(true: Array, said: Array) -> Array:
+        sides = {"true": true == positive, "said": said == positive}
+        return np.where(sides[among] == is_positive, sides["true"] == sides["said"], np.nan)
+
+    return Metric.share(title, "codes", successes)
+
+
+def _of_counts(title: str, score: Callable[[Array, Array, Array], Any]) -> Metric:
+    """Return a metric of how often each class that occurs is hit, is true, and is predicted."""
+
+    def function(true: Array, predicted: Array) -> Any:
         size = max(true.max(), predicted.max()) + 1
         parts = true[true == predicted], true, predicted
         counts = np.array([np.bincount(codes, minlength=size) for codes in parts])
         return score(*counts[:, counts.any(axis=0)])
 
-    return metric
+    return Metric(title, "codes", function, heeds="labels")
 
 
-def _area_under_roc(true: Array, scores: Array) -> float:
+def _balanced_accuracy(hits: Array, true: Array, said: Array) -> float:
+    return float(np.mean(hits[true > 0] / true[true > 0]))
+
+
+def _macro_f1(hits: Array, true: Array, said: Array) -> float:
+    return float(np.mean(2 * hits / (true + said)))
+
+
+def _weighted_f1(hits: Array, true: Array, said: Array) -> float:
+    return float(np.average(2 * hits / (true + said), weights=true))
+
+
+def _area_under_roc(true: Array, scores: Array, folds: Array) -> float:
     """The mean AUC of each class against the rest, by Mann and Whitney's count of pairs."""
     areas = []
     for code in np.unique(true) if scores.shape[1] > 2 else [1]:
-        inside, outside = scores[true == code, code], np.sort(scores[true != code, code])
-        if len(inside) == 0 or len(outside) == 0:
-            return np.nan
-        below = outside.searchsorted(inside, "left") + outside.searchsorted(inside, "right")
-        areas.append(below.mean() / (2 * len(outside)))
-    return float(np.mean(areas))
+        keys = folds.astype(complex)  # these sort by fold, and then by score
+        keys.imag = scores[:, code]
+        inside, outside = keys[true == code], np.sort(keys[true != code])
+        first, end = (outside.real.searchsorted(inside.real, side) for side in ("left", "right"))
+        below = (outside.searchsorted(inside, "left") + outside.searchsorted(inside, "right")) / 2
+        if pairs := np.sum(end - first):
+            areas.append(np.sum(below - first) / pairs)
+    return float(np.mean(areas)) if areas else np.nan
+
+
+def _multiclass_auc(pairing: Any, average: Any, true: Array, scores: Array) -> float:
+    if len(np.unique(true)) < scores.shape[1]:
+        return np.nan
+    scores = scores[:, 1] if scores.shape[1] == 2 else scores
+    return metrics.roc_auc_score(true, scores, multi_class=pairing, average=average)
+
+
+def _in_each_fold(score: Callable[[Array, Array], float]) -> Callable[..., float]:
+    """Return the mean of a score over the folds that define it, weighted by their sizes."""
+
+    def mean(true: Array, scores: Array, folds: Array) -> float:
+        parts = np.array([(score(true[at], scores[at]), len(at)) for at in rows_of_folds(folds)])
+        values, sizes = parts[~np.isnan(parts[:, 0])].T
+        return np.average(values, weights=sizes) if len(values) else np.nan
+
+    return mean
 
 
 def log_loss(true: Array, probabilities: Array) -> float:
@@ -44,31 +165,3 @@ def _brier(true: Array, probabilities: Array) -> float:
     n_classes = probabilities.shape[1]
     errors = probabilities - (true[:, None] == np.arange(n_classes))
     return np.mean(np.sum(errors**2, axis=1)) / (2 if n_classes == 2 else 1)
-
-
-def recall(code: int, true: Array, predicted: Array) -> float:
-    """The share of one class that is recognised."""
-    return np.mean(predicted[true == code] == code) if code in true else np.nan
-
-
-CLASS_METRICS = {
-    "accuracy": Metric("accuracy", "codes", lambda a, b: np.mean(a == b), is_share=True),
-    "balanced_accuracy": Metric(
-        "balanced accuracy",
-        "codes",
-        _by_class(lambda hits, true, _: np.mean(hits[true > 0] / true[true > 0])),
-    ),
-    "roc_auc": Metric("AUC", "scores", _area_under_roc),
-    "f1_macro": Metric(
-        "macro F1",
-        "codes",
-        _by_class(lambda hits, true, said: np.mean(2 * hits / (true + said))),
-    ),
-    "f1_weighted": Metric(
-        "weighted F1",
-        "codes",
-        _by_class(lambda hits, true, said: np.average(2 * hits / (true + said), weights=true)),
-    ),
-    "log_loss": Metric("log loss", "predict_proba", log_loss, lower_is_better=True),
-    "brier": Metric("Brier score", "predict_proba", _brier, lower_is_better=True),
-}

@@ -12,7 +12,7 @@ from sklearn.dummy import DummyRegressor
 from mvda._pipelines import last_step, last_step_and_input
 from mvda._stored import stored
 from mvda._types import Array, PerSample
-from mvda.data import Views, known_labels
+from mvda.data import Views, known_labels, warn_of_leaks
 from mvda.drawing import Chart, Counts
 from mvda.statistics import Moments
 from mvda.targets._calibration import Calibrated, LinearCalibration, credibility
@@ -24,7 +24,7 @@ from mvda.targets._rows import TargetRows
 from mvda.targets._strata import ranges
 from mvda.targets.numbers._baselines import number_baselines
 from mvda.targets.numbers._exhibits import number_exhibits
-from mvda.targets.numbers._metrics import NUMBER_METRICS
+from mvda.targets.numbers._metrics import ABSOLUTE_ERRORS, NUMBER_METRICS
 from mvda.targets.numbers._new_site import fit_numbers, site_numbers
 from mvda.targets.numbers._reading import in_fitted_order, numeric_targets
 from mvda.targets.survival import warn_of_follow_up
@@ -90,6 +90,9 @@ class Numbers(TargetKind):
             for part, values in parts.items()
             for name, column in zip(names, values.reshape(-1, count).T, strict=True)
         }
+
+    def warn_of_leaks(self, views: Views, y: Array) -> None:
+        warn_of_leaks(views, y, classes=False)
 
     @property
     def n_outputs(self) -> int:
@@ -188,8 +191,9 @@ class Numbers(TargetKind):
     def output_names(self) -> Sequence[Any]:
         return self.names
 
-    def guess(self, y: Array) -> Any:
-        return DummyRegressor().fit(y, self.as_given(y))
+    def guess(self, y: Array, scoring: Any) -> Any:
+        strategy = "median" if scoring in ABSOLUTE_ERRORS else "mean"
+        return DummyRegressor(strategy=strategy).fit(y, self.as_given(y))
 
     def baselines(self, views: Views, grouped: bool, seed: int) -> dict[str, tuple[str, Any]]:
         return number_baselines(views.shape[1], grouped, seed)
@@ -197,12 +201,9 @@ class Numbers(TargetKind):
     def describe(self, y: Array) -> str:
         if len(self.names) > 1:
             return f"There are {len(self.names)} targets, and each score is a mean over them."
-        return (
-            f"The target ranges from {y.min():.4g} to {y.max():.4g}, with a mean of "
-            f"{y.mean():.4g} and a standard deviation of {y.std():.3g}."
-        )
+        return f"The target has a mean of {y.mean():.4g} and a standard deviation of {y.std():.3g}."
 
-    def prediction_columns(self, y: Array, outputs: Outputs) -> dict[str, Array]:
+    def prediction_columns(self, y: Array, outputs: Outputs, folds: Array) -> dict[str, Array]:
         parts: dict[str, Any] = {"true": y, "predicted": outputs("columns")}
         return {
             f"{part}{suffix}": values[:, j]
@@ -210,8 +211,8 @@ class Numbers(TargetKind):
             for part, values in parts.items()
         }
 
-    def exhibits(self, y: Array, outputs: Outputs) -> dict[str, Chart | Counts]:
-        return number_exhibits(self._suffixes(" "), y, outputs("columns"))
+    def exhibits(self, y: Array, outputs: Outputs, folds: Array) -> dict[str, Chart | Counts]:
+        return number_exhibits(self._suffixes(" "), y, outputs("columns"), folds)
 
     def _suffixes(self, separator: str) -> list[str]:
         """What tells the outputs apart in names: nothing if there is only one."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from mvda._types import Array
 from mvda.drawing import Chart, Counts
-from mvda.targets._metric import Outputs
+from mvda.targets._metric import Outputs, ranked_groups
 from mvda.targets.survival._kaplan_meier import (
     life_tables,
     numbers_at_risk,
@@ -18,8 +18,8 @@ from mvda.targets.survival._risk_sets import LifeTable
 _CALIBRATION_GROUPS = 5
 
 
-def _calibration(y: Array, predicted: Array, when: float) -> Chart:
-    groups = np.array_split(np.argsort(predicted), min(_CALIBRATION_GROUPS, len(y)))
+def _calibration(y: Array, predicted: Array, folds: Array, when: float) -> Chart:
+    groups = ranked_groups(predicted, folds, _CALIBRATION_GROUPS)
     means = np.array([predicted[rows].mean() for rows in groups])
     seen = [LifeTable.of(y["event"][rows], y["time"][rows]).survival().at(when) for rows in groups]
     return Chart(
@@ -33,10 +33,12 @@ def _calibration(y: Array, predicted: Array, when: float) -> Chart:
     )
 
 
-def survival_exhibits(y: Array, outputs: Outputs, horizon: float) -> dict[str, Chart | Counts]:
+def survival_exhibits(
+    y: Array, outputs: Outputs, folds: Array, horizon: float
+) -> dict[str, Chart | Counts]:
     """Kaplan-Meier curves by risk, and the calibration. y has the fields "event" and "time"."""
     risk: Any = outputs("predict")
-    tables = life_tables(y["event"], y["time"], risk_groups(risk))
+    tables = life_tables(y["event"], y["time"], risk_groups(risk, folds))
     exhibits: dict[str, Chart | Counts] = {
         "kaplan_meier": Chart(
             "Kaplan-Meier curves of the thirds of the held-out risk.",
@@ -48,5 +50,7 @@ def survival_exhibits(y: Array, outputs: Outputs, horizon: float) -> dict[str, C
         "at_risk": Counts("The numbers at risk, by time.", numbers_at_risk(tables)),
     }
     if (curves := outputs("survival curves")) is not None:
-        exhibits["calibration"] = _calibration(y, curves[:, curves.shape[1] // 2], horizon / 2)
+        exhibits["calibration"] = _calibration(
+            y, curves[:, curves.shape[1] // 2], folds, horizon / 2
+        )
     return exhibits

@@ -14,9 +14,10 @@ _ROUND_STEPS = np.array([1, 2, 5, 10])
 _MOST_SPANS = 8
 
 
-def risk_groups(risk: Array) -> pd.Categorical:
-    """Each sample's third of the risks. Equal risks stay together."""
-    shares = (pd.Series(risk).rank(ascending=False).to_numpy() - 0.5) / len(risk)
+def risk_groups(risk: Array, folds: Array | None = None) -> pd.Categorical:
+    """Each sample's third of the risks of its fold. Equal risks stay together."""
+    by_fold = pd.Series(risk).groupby(np.zeros(len(risk)) if folds is None else folds)
+    shares = ((by_fold.rank(ascending=False) - 0.5) / by_fold.transform("size")).to_numpy()
     return pd.Categorical.from_codes((3 * shares).astype(int), _THIRDS)
 
 

@@ -18,7 +18,7 @@ from scipy.optimize import minimize_scalar
 from mvda._pipelines import last_step, last_step_and_input, steps_of
 from mvda._stored import stored
 from mvda._types import Array, PerSample
-from mvda.data import Views, known_labels
+from mvda.data import Views, known_labels, warn_of_leaks
 from mvda.drawing import Chart, Counts
 from mvda.targets._calibration import Calibrated, LinearCalibration, credibility
 from mvda.targets._kind import TargetKind
@@ -108,6 +108,10 @@ class Survival(TargetKind):
             table = LifeTable.of(event[rows], time[rows], weights[rows])
             y[rows, 2] = table.cumulative_hazard().at(time[rows])
         return y
+
+    def warn_of_leaks(self, views: Views, y: Array) -> None:
+        warn_of_leaks(views, y[:, 0].astype(int), classes=True)
+        warn_of_leaks(views, y[:, 1], classes=False)
 
     @property
     def n_outputs(self) -> int:
@@ -218,27 +222,28 @@ class Survival(TargetKind):
     def output_names(self) -> Sequence[Any]:
         return ["risk"]
 
-    def guess(self, y: Array) -> Any:
+    def guess(self, y: Array, scoring: Any) -> Any:
         return KaplanMeierGuess().fit(y, self.as_given(y))
 
     def baselines(self, views: Views, grouped: bool, seed: int) -> dict[str, tuple[str, Any]]:
         return cox_baselines(views)
 
     def describe(self, y: Array) -> str:
-        event, time = y[:, 0] > 0, y[:, 1]
+        event = y[:, 0] > 0
         return (
             f"{event.sum():,} samples ({event.mean():.0%}) have an event, and the others are "
-            f"censored. The times reach {time.max():.4g}. Uno's concordance and the integrated "
-            f"Brier score cover those up to {self.horizon:.4g}, when a tenth are still followed."
+            f"censored. Uno's concordance and the integrated "
+            f"Brier score cover the times up to {self.horizon:.4g}, when a tenth are still "
+            "followed."
         )
 
-    def prediction_columns(self, y: Array, outputs: Outputs) -> dict[str, Array]:
+    def prediction_columns(self, y: Array, outputs: Outputs, folds: Array) -> dict[str, Array]:
         risk: Any = outputs("predict")
-        groups = np.asarray(risk_groups(risk))
+        groups = np.asarray(risk_groups(risk, folds))
         return {"event": y[:, 0] > 0, "time": y[:, 1], "risk": risk, "risk_group": groups}
 
-    def exhibits(self, y: Array, outputs: Outputs) -> dict[str, Chart | Counts]:
-        return survival_exhibits(self.as_given(y), outputs, self.horizon)
+    def exhibits(self, y: Array, outputs: Outputs, folds: Array) -> dict[str, Chart | Counts]:
+        return survival_exhibits(self.as_given(y), outputs, folds, self.horizon)
 
 
 def _likelihood(data: TargetRows, weights: Array | None = None) -> PartialLikelihood:

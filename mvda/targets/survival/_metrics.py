@@ -1,6 +1,7 @@
 """The metrics of a survival model, on y as `Survival` holds it."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -10,14 +11,15 @@ from mvda.targets.survival._scores import brier_scores, harrell_concordance, uno
 
 #: Curves are scored in the middle of this many equal spans. An odd number has one at half time.
 _SPANS = 21
+_RANKING: dict[str, Any] = {"heeds": "order", "within_folds": True}
 
 
-def _harrell(y: Array, risk: Array) -> float:
-    return harrell_concordance(y[:, 0] > 0, y[:, 1], risk)
+def _harrell(y: Array, risk: Array, folds: Array) -> float:
+    return harrell_concordance(y[:, 0] > 0, y[:, 1], risk, folds=folds)
 
 
-def _uno(horizon: float, y: Array, risk: Array) -> float:
-    return uno_concordance(y[:, 0] > 0, y[:, 1], risk, horizon)
+def _uno(horizon: float, y: Array, risk: Array, folds: Array) -> float:
+    return uno_concordance(y[:, 0] > 0, y[:, 1], risk, horizon, folds)
 
 
 def _integrated_brier(times: Array, y: Array, survival: Array) -> float:
@@ -33,8 +35,10 @@ def survival_metrics(horizon: float) -> dict[str, Metric]:
     """By name. Those that weight by censoring cover the times up to the `horizon`."""
     brier = partial(_integrated_brier, scored_times(horizon))
     return {
-        "concordance": Metric("Harrell's concordance", "predict", _harrell),
-        "uno_concordance": Metric("Uno's concordance", "predict", partial(_uno, horizon)),
+        "concordance": Metric("Harrell's concordance", "predict", _harrell, **_RANKING),
+        "uno_concordance": Metric(
+            "Uno's concordance", "predict", partial(_uno, horizon), **_RANKING
+        ),
         "integrated_brier": Metric(
             "integrated Brier score", "survival curves", brier, lower_is_better=True
         ),

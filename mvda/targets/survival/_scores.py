@@ -4,25 +4,29 @@ import numpy as np
 
 from mvda._types import Array
 from mvda.kernels import compiled
+from mvda.targets._metric import rows_of_folds
 from mvda.targets.survival._risk_sets import LifeTable
 
 
 def harrell_concordance(
-    event: Array, time: Array, risk: Array, weights: Array | None = None
+    event: Array, time: Array, risk: Array, weights: Array | None = None, folds: Array | None = None
 ) -> float:
     """Of the pairs whose order is known, the share in which the earlier has the higher risk.
 
     Tied risks count half, and a pair weighs the product of its weights. NaN without such pairs.
+    With `folds`, only pairs within a fold count.
     """
     weights = np.ones(len(time)) if weights is None else weights
-    return _concordance(event, time, risk, weights * event, weights)
+    return _concordance(event, time, risk, weights * event, weights, folds)
 
 
-def uno_concordance(event: Array, time: Array, risk: Array, horizon: float) -> float:
+def uno_concordance(
+    event: Array, time: Array, risk: Array, horizon: float, folds: Array | None = None
+) -> float:
     """The same for events before the `horizon`, weighted as if none were censored (Uno 2011)."""
     followed = LifeTable.of(event, time).follow_up().before(time)
     as_earlier = (event & (time < horizon)) / followed**2
-    return _concordance(event, time, risk, as_earlier, np.ones(len(time)))
+    return _concordance(event, time, risk, as_earlier, np.ones(len(time)), folds)
 
 
 def brier_scores(event: Array, time: Array, survival: Array, times: Array) -> Array:
@@ -39,12 +43,16 @@ def brier_scores(event: Array, time: Array, survival: Array, times: Array) -> Ar
 
 
 def _concordance(
-    event: Array, time: Array, risk: Array, as_earlier: Array, as_later: Array
+    event: Array, time: Array, risk: Array, as_earlier: Array, as_later: Array, folds: Array | None
 ) -> float:
     # A sample that is censored at the time of an event has outlived it.
     moments = 2 * np.unique(time, return_inverse=True)[1] + ~event
-    ranks, order = np.unique(risk, return_inverse=True)[1], np.argsort(-moments)
-    right, known = _count_pairs(moments[order], ranks[order], as_earlier[order], as_later[order])
+    right = known = 0.0
+    for rows in rows_of_folds(np.zeros(len(time)) if folds is None else folds):
+        rows = rows[np.argsort(-moments[rows])]
+        ranks = np.unique(risk[rows], return_inverse=True)[1]
+        pairs = _count_pairs(moments[rows], ranks, as_earlier[rows], as_later[rows])
+        right, known = right + pairs[0], known + pairs[1]
     return float(right / known) if known > 0 else np.nan
 
 
