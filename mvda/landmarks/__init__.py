@@ -37,6 +37,7 @@ from mvda.landmarks._space import (
 )
 from mvda.landmarks._stand_ins import (
     FEWEST as FEWEST,
+    FIVE as FIVE,
     Microaggregation as Microaggregation,
     StandInRows as StandInRows,
     microaggregate as microaggregate,

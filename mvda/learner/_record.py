@@ -4,25 +4,32 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from mvda._stored import stored
 from mvda._types import Array
-from mvda.data import Schema, Views
-from mvda.landmarks import FEWEST, pooled_strata, subjects_of
+from mvda.data import Schema, Views, ranks_within
+from mvda.landmarks import FEWEST, FIVE, pooled_strata, subjects_of
 from mvda.learner._fusion import Fusion
+from mvda.learner._sketch import Sketch
 from mvda.learner._stand_ins import StandIns
 from mvda.learner._training import Training
 from mvda.statistics import Moments
 from mvda.targets import TargetKind, TargetRows
 
-#: The record describes between this few and this many rows, and within that range this many cells.
-_MIN_ROWS, _MAX_ROWS, _MAX_CELLS = 200, 2000, 2**22
+#: The record has at least this many held-out rows and stand-ins. Beyond that, each kind is limited
+#: to this many cells, and to as many rows as sets and new sites have use for.
+_MIN_ROWS, _MAX_CELLS = 200, 2**22
+_MAX_HELD_OUT, _MAX_STAND_INS = 5000, 2000
 
 
 @stored("HeldOutRows")
 @dataclass(frozen=True)
 class HeldOutRows:
-    """What the experts made of some training rows while those were held out, and their targets."""
+    """What the experts made of some training rows while those were held out, and their targets.
+
+    Neither their order nor their groups' numbers tell which rows of the training data they are.
+    """
 
     #: (rows, experts, outputs).
     evidence: Array
@@ -33,8 +40,6 @@ class HeldOutRows:
     weights: Array
     groups: Array
     sites: Array | None
-    #: Each row's position among all training rows; None in a model of format 1.
-    positions: Array | None
     fusion: Fusion
 
     def __post_init__(self) -> None:
@@ -73,6 +78,21 @@ class Record:
     #: The number of training rows, and of distinct subjects; None in a model of format 1 or 2.
     n_rows: int | None = None
     n_subjects: int | None = None
+    #: None in a model that keeps samples.
+    sketch: Sketch | None = None
+    #: Whether it was fitted on the samples that another model keeps, or has a view so rare that
+    #: the view's mean is nearly a sample.
+    from_samples: bool = False
+
+    @property
+    def holds_samples(self) -> bool:
+        """Whether the model may not be saved without `allow_samples`."""
+        return self.stand_ins.are_samples or self.from_samples
+
+    def recognises(self, views: Views) -> bool:
+        """Return whether many of these matched and tamed rows were in the training data."""
+        sketch = self.sketch or Sketch.of(self.stand_in_views, list(self.stand_ins.kept))
+        return sketch.recognises(views)
 
     def moments(self, view: str) -> Moments:
         """Return the moments of a view's coded columns in each stratum, as (strata, columns).
@@ -100,24 +120,41 @@ def record_of(
 
     `y` has the targets of all training rows, if those of the fit were not the given ones.
     """
-    sample, rows = training.sample, _recorded_rows(training, evidence[0].size)
-    positions = training.sampled[rows]
-    described = (
-        sample.views.observed[rows],
-        sample.y[rows] if y is None else np.asarray(y[positions]),
-        sample.weights[rows],
-        sample.groups[rows],
-        None if sample.sites is None else sample.sites[rows],
+    sample, made, names = training.sample, training.stand_ins, list(training.fences)
+    y = sample.y if y is None else np.asarray(y[training.sampled])
+    observed, subjects = sample.views.observed, subjects_of(sample.groups)
+
+    def described(rows: Array, groups: Array) -> tuple[Array, Array, Array, Array, Array | None]:
+        sites = None if sample.sites is None else sample.sites[rows]
+        return observed[rows], y[rows], sample.weights[rows], pd.factorize(groups)[0], sites
+
+    rows = _first_rows(observed, _MAX_CELLS // evidence[0].size, _MAX_HELD_OUT)
+    # The sample's order follows from the seed, so it would tell each row's position.
+    rows = rows[np.argsort(evidence[rows, :, 0].sum(axis=1).round(5), kind="stable")]
+    rows = np.random.RandomState(0).permutation(rows)
+    held_out = HeldOutRows(
+        evidence[rows].astype(np.float32), *described(rows, sample.groups[rows]), fusion
     )
+
+    strata = sample.target.strata(sample.y)[made.sources]
+    numbers = np.union1d(
+        _first_rows(
+            observed[made.sources], int(_MAX_CELLS / max(training.row_cells, 1)), _MAX_STAND_INS
+        ),
+        np.flatnonzero(ranks_within(strata) < FIVE),
+    )
+    sources = made.sources[numbers]
     return Record(
         schema,
         sample.target,
         np.array(list(training.counts.values())) / training.n_rows,
-        HeldOutRows(evidence[rows].astype(np.float32), *described, positions, fusion),
-        StandIns(training.kept, rows, list(schema), *described, are_samples=True),
-        {name: _moments_by_stratum(sample.views, name, sample) for name in training.fences},
+        held_out,
+        StandIns(made.rows, numbers, list(schema), *described(sources, made.fives[sources]), False),
+        {name: _moments_by_stratum(sample.views, name, sample) for name in names},
         training.n_rows,
         training.n_subjects,
+        Sketch.of(sample.views, names),
+        any(len(np.unique(subjects[seen])) < FEWEST for seen in observed.T),
     )
 
 
@@ -141,14 +178,7 @@ def _moments_by_stratum(views: Views, name: str, data: TargetRows) -> Moments:
     return Moments(count, mean, squares)
 
 
-def _recorded_rows(training: Training, evidence_cells: int) -> Array:
-    """The sample's first rows, and enough more that a rare view has some too.
-
-    Rows that are kept as landmarks anyway cost little, however wide they are.
-    """
-    affordable = _MAX_CELLS // (training.row_cells + evidence_cells)
-    free = min(training.settings.n_landmarks, _MAX_CELLS // evidence_cells)
-    count = np.clip(max(affordable, free), _MIN_ROWS, _MAX_ROWS)
-    observed = training.sample.views.observed
+def _first_rows(observed: Array, affordable: int, most: int) -> Array:
+    """Return the first rows, and enough more that a rare view has some too."""
     first = (observed & (observed.cumsum(axis=0) <= _MIN_ROWS // 2)).any(axis=1)
-    return np.flatnonzero(first | (np.arange(len(observed)) < count))
+    return np.flatnonzero(first | (np.arange(len(observed)) < np.clip(affordable, _MIN_ROWS, most)))

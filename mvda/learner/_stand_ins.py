@@ -1,6 +1,6 @@
 """The rows that stand for the training data in a fitted model: as landmarks, and for a new site."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,12 +9,13 @@ import pandas as pd
 from mvda._stored import stored
 from mvda._types import Array, Matrix
 from mvda.data import Schema, Table, Views
+from mvda.landmarks import StandInRows
 
 
 @stored("KeptRows")
 @dataclass
 class KeptRows:
-    """Rows of one view in their own units, stored once for all who refer to them by number."""
+    """Samples of one view, which a model of format 1 or 2 keeps in the place of stand-ins."""
 
     values: Matrix
     #: Rising.
@@ -25,25 +26,21 @@ class KeptRows:
             return self.values
         return self.values[self.numbers.searchsorted(numbers)]
 
-    def keep_only(self, numbers: Array) -> None:
-        """Drop all other rows."""
-        numbers = np.unique(numbers)
-        self.values, self.numbers = self.take(numbers), numbers
-
 
 @stored("StandIns")
 @dataclass(frozen=True)
 class StandIns:
-    """Rows like those of training, each with a target. They need not be the held-out rows."""
+    """Rows like those of training, each with a target. They are not the held-out rows."""
 
     #: For each view of features, where its rows are, under these `numbers`.
-    kept: dict[str, KeptRows]
+    kept: Mapping[str, StandInRows | KeptRows]
     numbers: Array
     view_names: list[str]
     observed: Array
     #: In the plain form of their kind.
     y: Array
     weights: Array
+    #: The five that each was made from; in a model of format 1 or 2, its subject.
     groups: Array
     sites: Array | None
     #: Whether they are training samples themselves.
@@ -52,13 +49,11 @@ class StandIns:
     @property
     def values(self) -> dict[str, Matrix]:
         """For each view of features, the values of the rows that have it."""
-        return {name: self.kept[name].take(numbers) for name, numbers in self.kept_numbers()}
+        seen = dict(zip(self.view_names, self.observed.T, strict=True))
+        return {name: rows.take(self.numbers[seen[name]]) for name, rows in self.kept.items()}
 
-    def kept_numbers(self) -> Iterator[tuple[str, Array]]:
-        """Each view of features, with the numbers of the rows that have it."""
-        for name, seen in zip(self.view_names, self.observed.T, strict=True):
-            if name in self.kept:
-                yield name, self.numbers[seen]
+    def kept_numbers(self) -> list[tuple[str, Array]]:
+        return []
 
     def views(self, schema: Schema) -> Views:
         """The rows as the model matches them, without precomputed views. Some may have no view."""

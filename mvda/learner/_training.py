@@ -12,7 +12,6 @@ from mvda._types import Array
 from mvda.data import Views, draw_rows, draw_sample, fetch, is_dask, rows_with, sum_blocks
 from mvda.landmarks import Microaggregation, microaggregate, stratified
 from mvda.learner._labelled import Labelled
-from mvda.learner._stand_ins import KeptRows
 from mvda.messages import Option, listed, warn
 from mvda.statistics import Fences, WildCells, find_copies, fit_fences, tame
 from mvda.targets import TargetKind
@@ -61,15 +60,13 @@ class Training:
     n_rows: int
     #: Samples without a target, if they are to be used; in the end a few thousand, tamed.
     unlabelled: Views | None = None
-    #: The rows that tune, calibrate and become landmarks, with wild cells tamed.
+    #: The rows that tune, calibrate and make the stand-ins, with wild cells tamed.
     sample: Labelled = field(init=False)
     #: Their positions among all rows.
     sampled: Array = field(init=False)
     fences: dict[str, Fences] = field(init=False)
     #: For each view, the number of rows that have it.
     counts: dict[str, int] = field(init=False)
-    #: For each view of features, the sample's values, for the model to keep some of.
-    kept: dict[str, KeptRows] = field(init=False)
     #: `sample_with` each single view, which every kind of expert asks for.
     _with_view: dict[str, Labelled] = field(default_factory=dict, init=False)
     #: `Labelled.known`, for each set of the sample's rows.
@@ -95,9 +92,6 @@ class Training:
         if self.unlabelled is not None:
             rows = draw_rows(self.unlabelled, _UNLABELLED_ROWS, self.settings.seed).rows
             self.unlabelled = tame(fetch(self.unlabelled, rows)[0], self.fences, False)[0]
-        self.kept = {
-            name: KeptRows(self.sample.views[name], np.arange(len(sample))) for name in self.fences
-        }
 
     @cached_property
     def stand_ins(self) -> Microaggregation:

@@ -34,7 +34,7 @@ def test_adapt_matches_targets_by_name(model):
     assert adapted.target_names_ == ["oil", "starch"]
 
 
-@pytest.mark.filterwarnings("ignore:At least 160")
+@pytest.mark.filterwarnings("ignore:Many of these 160")
 def test_inspection_matches_targets_by_name(model, few_resamples):
     tables = (mvda.inspection.view_importance(model, X, y, random_state=0) for y in (Y, SWAPPED))
     pd.testing.assert_frame_equal(*tables)

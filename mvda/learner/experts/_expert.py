@@ -47,7 +47,6 @@ class Expert(ABC):
         """About the memory that `outputs` needs for a row."""
 
     def kept_numbers(self) -> dict[str, Array]:
-        """For each view, the numbers of the `KeptRows` that it refers to."""
         return {}
 
 

@@ -26,14 +26,13 @@ def add_records(tree: Any) -> None:
         old = state.pop("reference_")["parameters"]
         rows = {name: old.get(name) for name in ("observed", "y", "weights", "groups", "sites")}
         kept = {name: old[name] for name in ("kept", "numbers", "view_names")}
-        held_out = {"evidence": old["evidence"], "positions": old.get("rows")}
         fusion = state["committee_"]["parameters"]["fusion"]
         state["record_"] = node(
             "Record",
             schema=state["schema_"],
             target=state["target_"],
             coverage=old["coverage"],
-            held_out=node("HeldOutRows", **held_out, **rows, fusion=fusion),
+            held_out=node("HeldOutRows", evidence=old["evidence"], **rows, fusion=fusion),
             stand_ins=node("StandIns", **kept, **rows, are_samples=True),
         )
         if state["adaptation_"] and state["site_"] is None:
