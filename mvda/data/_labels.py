@@ -13,6 +13,9 @@ from mvda.data._table import is_dask
 from mvda.data._views import Views, refuse_unlabelled
 from mvda.messages import Name, Note, listed, warn
 
+#: Each site costs a column of indicators or of moments. Many more of them are subjects.
+_MAX_SITES = 2000
+
 
 def _carries_ids(views: Views, values: PerSample, what: str) -> bool:
     """Whether `values` are to be matched by id. Mere row numbers count only against numbers."""
@@ -123,6 +126,13 @@ def site_values(views: Views, sites: PerSample) -> Array:
     """Each sample's site, in memory."""
     if (values := np.asarray(per_sample(views, sites, "site"))).ndim != 1:
         raise ValueError("sites must be one value for each sample.")
+    if (count := len(pd.unique(values))) > _MAX_SITES:
+        template = (
+            "{sites} has {count:,} different values, past the limit of {limit:,}. Sites are labs, "
+            "hospitals or batches; pass subjects as {groups}."
+        )
+        names = {"sites": Name("sites"), "groups": Name("groups")}
+        raise ValueError(Note(template, count=count, limit=_MAX_SITES, **names))
     return values
 
 

@@ -84,6 +84,12 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+@cache
+def _openmp() -> ThreadpoolController:
+    """scikit-learn's OpenMP. It carries the user's limit where BLAS is hidden, as Apple's is."""
+    return ThreadpoolController().select(user_api="openmp")
+
+
 @contextmanager
 def own_threads() -> Iterator[int]:
     """Hold BLAS to one thread, and yield how many `threaded` may use. Also a decorator.
@@ -102,7 +108,7 @@ def own_threads() -> Iterator[int]:
             # A BLAS built without threads, as one of cvxpy's solvers brings, is no user's limit.
             limits = [
                 library["num_threads"]
-                for library in _blas().info()
+                for library in _blas().info() or _openmp().info()
                 if library.get("threading_layer") != "disabled"
             ]
             _borrower.threads = min(limits, default=0) or cpu_count()

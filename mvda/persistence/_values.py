@@ -1,4 +1,4 @@
-"""Nodes for the values of Python and pandas that skops would refuse, or would change."""
+"""Nodes for the values of Python, pandas and SciPy that skops would refuse, or would change."""
 
 from collections.abc import Callable
 from datetime import date, datetime
@@ -6,9 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from mvda.messages import Note
 from mvda.persistence._tree import TAG, Node
+
+_FAMILIES = stats.rv_continuous, stats.rv_discrete
 
 
 def as_node(value: Any) -> Node | None:
@@ -18,6 +21,14 @@ def as_node(value: Any) -> Node | None:
         return {TAG: "dict", "items": list(value.items())}
     if isinstance(value, Note):
         return {TAG: "Note", "text": "".join(value)}
+    if isinstance(family := getattr(value, "dist", None), _FAMILIES):
+        if type(getattr(stats, str(family.name), None)) is type(family):
+            return {
+                TAG: "distribution",
+                "name": family.name,
+                "args": value.args,
+                "kwds": value.kwds,
+            }
     if isinstance(value, range):
         return {TAG: "range", "items": [value.start, value.stop, value.step]}
     if type(value) in (date, datetime, pd.Timestamp):
@@ -61,10 +72,18 @@ def _index(parts: Node) -> pd.Index:
     return pd.Index(parts["items"], name=parts["names"][0], tupleize_cols=False)
 
 
+def _distribution(parts: Node) -> Any:
+    """One of SciPy's named distributions, as a randomised search holds them."""
+    if not isinstance(family := getattr(stats, parts["name"], None), _FAMILIES):
+        raise ValueError(f"SciPy has no distribution {parts['name']!r}.")
+    return family(*parts["args"], **parts["kwds"])
+
+
 #: By the name of a node, how its value is made from its converted parts.
 BUILDERS: dict[str, Callable[[Node], Any]] = {
     "dict": lambda parts: dict(parts["items"]),
     "Note": lambda parts: Note.of(parts["text"]),
+    "distribution": _distribution,
     "range": lambda parts: range(*parts["items"]),
     "date": lambda parts: date.fromisoformat(parts["text"]),
     "datetime": lambda parts: datetime.fromisoformat(parts["text"]),

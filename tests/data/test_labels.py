@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.utils.class_weight import compute_class_weight
 
-from mvda import MVLSVM, Views
+from mvda import MVLSVM, LandmarkRegressor, Views
 from mvda.data._labels import per_sample, refuse_other_order, sample_weights
 from mvda.targets.classes._reading import class_codes, class_weights
 from mvda.targets.numbers._reading import numeric_targets
@@ -116,3 +116,9 @@ def test_a_class_in_another_spelling_gets_a_warning_in_fit_and_in_score(slip):
         assert model.score(X, slipped) == np.mean(model.predict(X) == slipped)
     with pytest.warns(UserWarning, match="has both .* which count as different"):
         class_codes(Views([X]), slipped)
+
+
+def test_a_site_for_each_subject_is_refused():
+    X, sites = np.random.default_rng(0).normal(size=(15_000, 2)), np.arange(15_000)
+    with pytest.raises(ValueError, match="15,000 different values.*pass subjects as groups"):
+        LandmarkRegressor().fit(X, X.sum(axis=1), sites=sites)

@@ -105,3 +105,10 @@ def test_a_limit_that_belongs_to_a_thread_reaches_every_worker(monkeypatch):
     assert set(threaded(lambda _: vars(limits).get("limits"), range(6))) == {1}
     with own_threads(), ThreadPoolExecutor(1) as other:
         assert other.submit(elsewhere).result() == 1
+
+
+@pytest.mark.parametrize("limit", [1, 3])
+def test_the_limit_holds_where_blas_cannot_be_seen(limit, monkeypatch):
+    monkeypatch.setattr("mvda.kernels._blocks._blas", lambda: _blas().select(user_api="none"))
+    with threadpool_limits(limit), own_threads() as count:
+        assert count == limit
