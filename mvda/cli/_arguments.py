@@ -47,6 +47,13 @@ def add_views(sub: ArgumentParser) -> None:
         flag = "--" + name.replace("_", "-")
         group.add_argument(flag, action="append", default=[], metavar=value, help=text)
     group.add_argument(
+        "--kind",
+        action="append",
+        default=[],
+        metavar="counts|values",
+        help="counts are brought to one depth (default: raw counts are recognised)",
+    )
+    group.add_argument(
         "--drop-empty", action="store_true", help="leave out samples that have no value at all"
     )
 

@@ -3,13 +3,14 @@
 import re
 from argparse import Namespace
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mvda._pipelines import first_step
 from mvda.cli._arguments import FILE_OPTIONS
 from mvda.cli._outputs import check_output, note
-from mvda.data import text_columns
+from mvda.data import text_columns, with_kinds
 from mvda.io import Column, Reading, read_named, view_name
 from mvda.messages import listed
 
@@ -66,6 +67,7 @@ def read_unlabelled(
     also = {"drop": also_drop or {}, "missing": remembered, "text": _category_columns(model)}
     reading = read_named(files, given, also, drop_empty=args.drop_empty)
     X = reading.views
+    reading = replace(reading, views=X.with_tables(with_kinds(X.tables, _kinds(args, X.names))))
     note(repr(X))
     if len(reading.empty):
         note(
@@ -78,6 +80,12 @@ def read_unlabelled(
     if used := [f"{listed(remembered[name])} in {name}" for name in X.names if name in remembered]:
         note(f"Unknown values, as in training: {'; '.join(used)}.")
     return reading
+
+
+def _kinds(args: Namespace, names: tuple[str, ...]) -> dict[str, str]:
+    """The kinds of `--kind`, by view. A view's own overrides that for all."""
+    given = dict(text.rpartition("=")[::2] for text in args.kind)
+    return (dict.fromkeys(names, given.pop("")) if "" in given else {}) | given
 
 
 def _category_columns(model: Any) -> dict[str, list[Column]]:

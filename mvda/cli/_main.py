@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stderr
-from io import StringIO
+from io import StringIO, TextIOWrapper
 from typing import Any
 
 from mvda.cli._parser import parse
@@ -13,6 +13,8 @@ from mvda.cli._parser import parse
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `mvda` with these arguments, by default the process's. Returns the exit status."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error always does
     args = parse(argv)
     console = sys.stderr
     from mvda.cli._wording import for_the_shell  # loads NumPy, which --help does not need

@@ -96,11 +96,11 @@ def check_views(X: Views, model: Any) -> None:
 
 
 def check_columns(X: Views, model: Any) -> None:
-    """Refuse further columns, unless the model is adapted, and so picks its own."""
+    """Refuse further columns, except among counts, or if the model is adapted and picks its own."""
     if getattr(first_step(model), "site_", None) is not None:
         return
     for name, schema in getattr(first_step(model), "schema_", {}).items():
-        columns = X.table(name).columns if name in X else None
+        columns = X.table(name).columns if name in X and not schema.is_counts else None
         if schema.columns and columns is not None and set(schema.columns) < set(columns):
             extra = columns[~columns.isin(schema.columns)]
             raise ValueError(

@@ -10,7 +10,7 @@ from mvda._pipelines import last_step
 from mvda.cli._figures import figure_folder
 from mvda.cli._inputs import output_paths, read_unlabelled
 from mvda.cli._labels import names_labels, read_labelled
-from mvda.cli._models import check_views, saved_model
+from mvda.cli._models import check_views, save_model, saved_model
 from mvda.cli._outputs import note, shows_progress, write_page, write_table
 from mvda.cli._wording import for_the_shell
 from mvda.data import Views
@@ -34,7 +34,7 @@ def shift(args: Namespace) -> None:
 def suggest(args: Namespace) -> None:
     """Write the samples that are most worth labelling, as a sheet to fill in for `adapt`."""
     (output,), model = output_paths(args, args.output), saved_model(args, "predict")
-    X, y = _batch(args, model)
+    X, y, _ = _batch(args, model)
     ids = mvda.suggest_labels(model, X, args.number, y, verbose=shows_progress())
     if not X.has_ids:
         note("These are row numbers, from 0. adapt needs a label for each row: NA if unknown.")
@@ -44,19 +44,24 @@ def suggest(args: Namespace) -> None:
 def adapt(args: Namespace) -> None:
     """Save a model adapted to new data, of which some samples may have labels."""
     (output,), model = output_paths(args, args.output), saved_model(args, "predict")
-    adapted = mvda.adapt(model, *_batch(args, model), verbose=shows_progress())
-    mvda.save(adapted, output)
+    X, y, missing = _batch(args, model)
+    adapted = mvda.adapt(model, X, y, verbose=shows_progress())
+    save_model(adapted, getattr(model, "missing_codes_", {}) | missing, output)
     for line in last_step(adapted).adaptation_:
         print(for_the_shell(line, args))
     note(f"Wrote {output}.")
 
 
-def _batch(args: Namespace, model: Any) -> tuple[Views, Any]:
-    """A site's views, whose columns need not be the model's, and its labels if flags name any."""
+def _batch(args: Namespace, model: Any) -> tuple[Views, Any, dict[str, list[str]]]:
+    """A site's views, its labels if flags name any, and its codes for unknown values.
+
+    Its columns need not be the model's.
+    """
     if names_labels(args):
         data = read_labelled(args, model, partly=True)
-        X, y = data.X, data.y
+        X, y, missing = data.X, data.y, data.missing
     else:
-        X, y = read_unlabelled(args, model).views, None
+        reading = read_unlabelled(args, model)
+        X, y, missing = reading.views, None, reading.codes
     check_views(X, model)
-    return X, y
+    return X, y, missing

@@ -56,7 +56,7 @@ def _structure(model: Any, X: Views, sites: pd.Series | None) -> dict[str, Any]:
     """The samples' factors, or their clusters."""
     if isinstance(model, mvda.LandmarkFactors):
         factors = np.asarray(model.transform(X, sites))
-        return dict(zip(model.embedding_.columns, factors.T, strict=True))
+        return dict(zip(model.get_feature_names_out(), factors.T, strict=True))
     if isinstance(model, mvda.LandmarkClustering):
         shares = model.predict_proba(X, sites)
         columns = {"cluster": shares.argmax(axis=1), "confidence": shares.max(axis=1)}

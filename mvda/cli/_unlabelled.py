@@ -26,10 +26,8 @@ def cluster(args: Namespace) -> None:
     page, clusters, markers, stability = _paths(
         args, "clusters.html", "clusters.csv", "markers.csv", "stability.csv"
     )
-    color = _fit(args, model, page)
-    table = pd.DataFrame(
-        {"cluster": model.labels_, "confidence": model.confidence_}, model.embedding_.index
-    )
+    ids, color = _fit(args, model, page)
+    table = pd.DataFrame({"cluster": model.labels_, "confidence": model.confidence_}, ids)
     write_table(table, clusters)
     write_table(model.markers_.add_prefix("cluster_"), markers, ["view", "column"])
     write_table(model.stability_.to_frame("stability"), stability, "clusters")
@@ -55,9 +53,9 @@ def factors(args: Namespace) -> None:
     page, scores, loadings, variance = _paths(
         args, "factors.html", "factors.csv", "loadings.csv", "variance_explained.csv"
     )
-    color = _fit(args, model, page)
+    ids, color = _fit(args, model, page)
     shares = model.explained_variance_ratio_
-    write_table(model.embedding_, scores)
+    write_table(model.embedding_.set_axis(ids), scores)
     write_table(model.loadings_, loadings, ["view", "column"])
     write_table(shares, variance, "factor")
     show("The share of each view's variance that each factor explains", shares)
@@ -77,8 +75,8 @@ def _paths(args: Namespace, *names: str) -> list[Path]:
     return output_paths(args, *(folder / name for name in names), args.save_model)[:-1]
 
 
-def _fit(args: Namespace, model: Any, page: Path) -> pd.Series | None:
-    """Fit the model, save it if asked, and write its page. Returns what colours the samples."""
+def _fit(args: Namespace, model: Any, page: Path) -> tuple[pd.Index, pd.Series | None]:
+    """Fit the model, save it if asked, and write its page. Returns the samples' ids and colours."""
     sheet = SampleSheet(args, model)
     X = sheet.reading.views
     color = sheet.known("color").reindex(X.ids) if args.color_column else None
@@ -90,4 +88,4 @@ def _fit(args: Namespace, model: Any, page: Path) -> pd.Series | None:
         save_model(model, sheet.reading.codes, Path(args.save_model).expanduser())
         note(f"Wrote {args.save_model}.")
     write_page(partial(model.to_html, color=color), page)
-    return color
+    return X.ids, color

@@ -52,8 +52,9 @@ def _words(args: Namespace, field: Option | Name) -> str:
     is_switch = isinstance(getattr(args, name), bool)
     if field.value is ... or is_switch:
         return flag
-    text = _as_typed(name, field.value)
-    return flag + ("=" if text.startswith("-") else " ") + shlex.quote(text)
+    repeats = isinstance(field.value, list) and name != "long"
+    texts = [_as_typed(name, value) for value in (field.value if repeats else [field.value])]
+    return " ".join(flag + ("=" if x.startswith("-") else " ") + shlex.quote(x) for x in texts)
 
 
 def _as_typed(name: str, value: Any) -> str:

@@ -41,6 +41,7 @@ from mvda.data._views import (
     refuse_dask,
     refuse_empty_samples,
     refuse_unlabelled,
+    with_kinds,
 )
 
 __all__ = [
@@ -96,4 +97,5 @@ __all__ = [
     "unlinked",
     "warn_of_leaks",
     "warn_of_near_labels",
+    "with_kinds",
 ]

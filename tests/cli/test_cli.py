@@ -492,6 +492,7 @@ def test_factors_take_categories_and_remember_codes(run):
     for text in (Path("out/factors.csv").read_text(), run("predict m rna.csv clinic.csv").out):
         assert text.startswith("id,factor1,factor2\n")
         np.testing.assert_allclose(table(text), model.embedding_, atol=1e-4)
+        assert table(text).index.equals(IDS)
     assert "clinic,kind=elm," in Path("out/loadings.csv").read_text()
 
 
@@ -520,6 +521,36 @@ def test_a_model_remembers_the_codes_of_each_view(run):
     out = run(f"evaluate {files} --labels labels.csv --saved m.mvda --scoring neg_log_loss").out
     loss = log_loss(LABELS, mvda.load("m.mvda").predict_proba(new))
     assert out.startswith(f"neg_log_loss: {-loss:.3f}")
+
+
+def test_an_adapted_model_keeps_the_codes_of_training_and_of_its_site(run):
+    run(f"fit rna.csv protein.tsv --labels labels.csv --missing=-999 {LINEAR} -o m")
+    (3 * RNA + 20).mask(np.eye(60, 4, dtype=bool)).to_csv("site.csv", na_rep="-7")
+    run("adapt m rna=site.csv --missing=-7 -o b")
+    codes = {view: set(own) for view, own in mvda.load("b").missing_codes_.items()}
+    assert codes == {"rna": {"-999", "-7"}, "protein": {"-999"}}
+
+
+def test_counts_are_recognised_or_declared(run):
+    rng = np.random.default_rng(0)
+    counts = pd.DataFrame(rng.poisson(rng.lognormal(2, 2, 30) * rng.gamma(4, size=(60, 1))), IDS)
+    counts.add_prefix("taxon").to_csv("taxa.csv")
+    line = f"fit taxa.csv rna.csv --labels labels.csv {SMALL} -o m -q"
+    assert "Pass --kind taxa=counts to confirm that, or --kind taxa=values" in run(line).err
+    assert run(f"{line} --kind values").err == ""
+    assert mvda.load("m").kinds_["taxa"] == "values"
+    assert run(f"{line} --kind taxa=counts --kind values").err == ""
+    assert mvda.load("m").kinds_ == {"taxa": "counts", "rna": "values"}
+    counts.add_prefix("taxon").assign(new=1).to_csv("new.csv")
+    assert "unseen in training" in run("predict m taxa=new.csv").err
+    assert "--kind names the view 'RNA'" in run(f"{line} --kind RNA=counts", 1).err
+
+
+def test_a_console_that_lacks_a_character_loses_nothing(run, monkeypatch):
+    LABELS.replace({"ash": "β", "elm": "β", "oak": "γ"}).to_csv("greek.csv")
+    monkeypatch.setattr(sys, "stdout", console := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    run(f"evaluate rna.csv --labels greek.csv {SMALL} --folds 2 --no-baselines --report r.html")
+    assert b"\\u03b" in console.buffer.getvalue() and Path("r.html").exists()
 
 
 def test_a_code_for_a_misspelt_view_is_refused(run):
