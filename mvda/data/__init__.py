@@ -2,6 +2,7 @@
 
 from mvda.data._categories import decoded, decoded_table, encoded, restored
 from mvda.data._coding import Coding, as_floats, mostly_distinct, mostly_numbers, text_columns
+from mvda.data._counts import looks_like_counts
 from mvda.data._join import join, unlinked
 from mvda.data._labels import (
     as_numbers,
@@ -73,6 +74,7 @@ __all__ = [
     "is_one_table",
     "join",
     "known_labels",
+    "looks_like_counts",
     "map_blocks",
     "mostly_distinct",
     "mostly_numbers",

@@ -16,8 +16,11 @@ _GUARD = re.compile(f"{_CELL_START}'(?=\"*{_FORMULA})")
 _NUMBER = re.compile(r"\s*[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")
 _INFINITY = re.compile(r"(?i)[-+]?inf(inity)?")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}([\s.,'’])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_CURRENCY = "[$€£¥₹]|USD|EUR|GBP|CHF"
 #: A number with a bound and a unit: `<0.5`, `-$1,200`, `12 €`, `40%`.
-_WRITTEN = re.compile(r"([<>≤≥]?)=?\s*([-+−]?)([$€£¥₹]?)\s*([-+−.,\d].*?)\s*([$€£¥₹%]?)")
+_WRITTEN = re.compile(
+    rf"([<>≤≥]?)=?\s*([-+−]?)({_CURRENCY}|)\s*([-+−.,\d][\d\s.,'’eE+-]{{0,40}}?)\s*({_CURRENCY}|%|)"
+)
 #: What laboratories write for a value beyond a limit of detection or quantification.
 _LIMIT = r"\s*([LU]?LO[DQ]|[MR]?DL|[LU]?LD|det(ection|\.)? limit)"
 _BELOW = re.compile(rf"(?i)(<=?|≤|below){_LIMIT}|B(LO?[DQ]|[DQ]L)|OOR ?<")

@@ -133,14 +133,22 @@ def _possible_headers(rows: list[Row]) -> Iterator[Row]:
 
 
 def _laid_out(layout: Layout, titles: list[str], options: Options) -> Format | None:
-    """What a layout makes of these titles. None if they have none of its quantities."""
+    """What a layout makes of these titles. None if it does not apply after all."""
     key = next((title for title in layout.keys if title in titles), None)
     in_columns = layout.samples == "columns"
     is_note = re.compile(f"{layout.notes}|{ANNOTATIONS}" if in_columns else layout.notes, re.I)
     others = [title for title in titles if title and title != (key or titles[0])]
     ids = {title: title for title in others if not is_note.fullmatch(title)}
     if layout.quantities and not (ids := _quantity(layout, others, options)):
-        return None
+        if options.samples:
+            return None
+        raise FileProblem(
+            "It looks like {name}, but has no column for each sample, such as {quantity!r}. Export "
+            "it by sample, or pass {option} if its rows are the samples.",
+            name=layout.name,
+            quantity=next(iter(layout.quantities)),
+            option=Option("samples", "rows"),
+        )
     if layout.paths and not options.id_pattern:
         names = {title: _RAW_FILE.sub("", PureWindowsPath(x).name) for title, x in ids.items()}
         ids = names if len({*names.values()}) == len(names) else ids
@@ -214,7 +222,9 @@ def _adat(text: str, options: Options) -> tuple[Sheet, list[Row], Format]:
     controls = [name for name, kind in types if kind.lower() not in ("protein", "")]
     sheet = TextSheet(text, "\t")
     head = [Row(row.line, [*fields, "", *names]), *_head(sheet, row.line + 1)]
-    layout = Layout("SomaScan's table", flags={"SampleType": "QC|Calibrator|Buffer|Blank"})
+    layout = Layout(
+        "SomaScan's table", flags={"SampleType": "QC|Calibrator|Buffer|Blank"}, kind="values"
+    )
     options = replace(options, ids="SampleId") if options.ids is None else options
     return sheet, head, Format(options, layout, row.line, notes=[*fields, *controls])
 
@@ -258,7 +268,7 @@ def _qiime(rows: list[Row], sep: str, options: Options) -> Format | None:
         options = _implied(options, gaps=_INSDC_GAPS)
     types = directives.get("#q2:types")
     categories = _typed(header, types, "categorical") if types else []
-    layout = Layout("QIIME's metadata")
+    layout = Layout("QIIME's metadata", kind="values")
     return Format(
         options, layout, header.line, comments=True, short_rows=True, categories=categories
     )
@@ -275,5 +285,5 @@ def _clinical(rows: list[Row], options: Options) -> Format | None:
     options = _implied(options, gaps=(*PORTAL_GAPS, *map(str.lower, PORTAL_GAPS)))
     if options.ids is None:
         options = replace(options, ids=min(ids, key=several(options.drop).__contains__))
-    layout = Layout("cBioPortal's clinical table", quiet=True)
+    layout = Layout("cBioPortal's clinical table", kind="values", quiet=True)
     return Format(options, layout, rows[top].line, notes=ids, categories=categories)

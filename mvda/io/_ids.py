@@ -19,7 +19,7 @@ _ID_LIKE_TITLE = re.compile(
 )
 _SUMMARY = re.compile(
     r"(?i)((grand |sub)?totals?|sum|mean|average|avg|median|(st(d|andard)?[ ._]*)(dev(iation)?)"
-    r"|std|variance)[.:]?"
+    r"|std|variance)[.:]?( \(.*\))?"
 )
 #: Names of summaries that could also be a state, a gene or a person.
 _SHORT_SUMMARY = re.compile(r"(?i)(s\.?d|s\.?e\.?m?|min(imum)?|max(imum)?|n|count|cv|iqr)[.:%]?")
@@ -82,7 +82,8 @@ def summaries(ids: Sequence[str], place: Callable[[int], str] | None) -> list[in
     One that has samples after it may be a sample. It is refused, if there is a `place` to name.
     """
     last = range(max(len(ids) - 10, 0), len(ids))
-    found = [i for i in last if is_summary(ids[i])]
+    subtotals = "total" in "".join(ids).lower()
+    found = [i for i in (range(len(ids)) if subtotals else last) if is_summary(ids[i])]
     short = [i for i in last if _SHORT_SUMMARY.fullmatch(ids[i])]
     # The ids of the real samples tell "SD" from South Dakota.
     if short and all(re.search(r"\d", id_) for id_ in ids[: min(short + found)]):

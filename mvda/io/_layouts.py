@@ -32,6 +32,8 @@ class Layout:
     gaps: tuple[str, ...] = ()
     #: For a table with a row for each value, the columns of the samples and of the values.
     long: tuple[str, str] | None = None
+    #: "values" if it never holds counts of reads; "estimates" if it may hold some with decimals.
+    kind: str | None = None
     #: Whether it goes without saying that the `notes` are left out.
     quiet: bool = False
     #: Why it cannot be a view, and what to do.
@@ -42,7 +44,7 @@ class Layout:
 ANNOTATIONS = (
     r"(hugo|hgnc|gene|entrez|ensembl|external|transcript|locus)([ _.]?gene)?[ _.]?"
     r"(id|ids|id\(s\)|name|symbol|type|biotype)|symbol|biotype|name|description|url|cytoband"
-    r"|chr|chrom|chromosome|start|end|strand|(gene_)?length|taxonomy|consensus ?lineage"
+    r"|chr|chrom|chromosome|start|end|strand|(gene_)?length|width|taxonomy|consensus ?lineage"
     r"|confidence_?statement|(ncbi_tax_|clade_tax)id"
 )
 #: The words of cBioPortal's validator for an unknown value, and those that TCGA's sheets add.
@@ -69,6 +71,7 @@ _MAXQUANT = Layout(
         r"\+",
     ),
     gaps=("0",),
+    kind="values",
 )
 
 #: The first that fits is taken.
@@ -110,6 +113,7 @@ LAYOUTS = (
         },
         flags={"Protein": r"(contam|rev)_.*"},
         gaps=("0",),
+        kind="values",
     ),
     Layout(
         "DIA-NN's matrix",
@@ -118,6 +122,7 @@ LAYOUTS = (
         notes=r"(First\.)?Protein\.\w+|Genes|N\.(\w+\.)?Sequences|Proteotypic|\w+\.Sequence"
         r"|Precursor\.\w+",
         paths=True,
+        kind="values",
     ),
     Layout(
         "MZmine's feature table",
@@ -127,8 +132,10 @@ LAYOUTS = (
             "area": r"(?:datafile:)?(.+?)(?:(?: filtered)? Peak |:)area",
             "height": r"(?:datafile:)?(.+?)(?:(?: filtered)? Peak |:)height",
             "file": r"(.+\.mzX?ML)",
+            "column": r"(?!row )(.+)",
         },
         paths=True,
+        kind="values",
     ),
     Layout(
         "HTSeq's or STAR's counts",
@@ -149,6 +156,7 @@ LAYOUTS = (
         keys=("IID", "#IID"),
         notes=r"#?FID|SID|PAT|MAT|SEX|PHENOTYPE",
         gaps=("-9",),
+        kind="values",
     ),
     Layout(
         "PLINK's genotypes",
@@ -156,6 +164,7 @@ LAYOUTS = (
         keys=("SNP",),
         qualifiers=("COUNTED",),
         notes=r"\(C\)M|POS|COUNTED|ALT",
+        kind="values",
     ),
     Layout(
         "PLINK's table", header=r"^\t#?FID\tIID\t", samples="rows", keys=("IID",), notes="#?FID"
@@ -165,6 +174,7 @@ LAYOUTS = (
         header=r"^\t(Hugo_Symbol|Entrez_Gene_Id)\t(.*\t)?Sample_Id\t(.*\t)?Value\t",
         samples="rows",
         long=("Sample_Id", "Value"),
+        kind="values",
     ),
     Layout(
         "cBioPortal's table",
@@ -175,7 +185,8 @@ LAYOUTS = (
     # GEO, BIOM, featureCounts, salmon, RSEM and GISTIC.
     Layout(
         "a table of features",
-        header=r"^\t(ID_REF|#OTU ?ID|gene_?id|gene_name|tx\tgene_id|transcript_id"
-        r"|Gene Symbol\t(Locus|Gene) ID)\t",
+        header=r"^\t(ID_REF|#OTU ?ID|(ensembl_)?gene_?id|genes|(gene\t)?gene_name|tx\tgene_id"
+        r"|transcript_id|Gene Symbol\t(Locus|Gene) ID)\t",
+        kind="estimates",
     ),
 )

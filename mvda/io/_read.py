@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
-from mvda.data import Views, join, scanned, text_columns, warn_of_near_labels
+from mvda.data import Views, join, scanned, text_columns, warn_of_near_labels, with_kinds
 from mvda.io._anndata import is_annotated, merged_labels, read_annotated, read_annotation
 from mvda.io._archives import ARCHIVES, read_archive, read_archive_labels
 from mvda.io._cells import gap_codes
@@ -51,6 +51,7 @@ def read_views(
     variables: ByView[str | Sequence[str]] = None,
     id_pattern: ByView[str | re.Pattern[str]] = None,
     long: ByView[Sequence[str]] = None,
+    kinds: Mapping[str, str] | None = None,
     drop_empty: bool = False,
 ) -> Views:
     """Read one table for each view and join them on their ids, or read a file of several views.
@@ -105,6 +106,9 @@ def read_views(
     long : three column names, optional
         For a table with a row for each sample and feature: the columns of the samples, the
         features and the values.
+    kinds : dict, optional
+        By view, "counts" or "values", as in `Views`. By default raw counts are recognised, except
+        in the tables of programs that are known to write none.
     drop_empty : bool, default False
         Leave out the samples that have no value in any file, instead of refusing them.
 
@@ -124,9 +128,11 @@ def read_views(
     (['007', '008'], array([ nan, 0.25]))
     """
     given = {
-        name: value for name, value in locals().items() if name not in ("sources", "drop_empty")
+        name: value
+        for name, value in locals().items()
+        if name not in ("sources", "kinds", "drop_empty")
     }
-    return read_named(_named(sources), given, {}, drop_empty=drop_empty).views
+    return read_named(_named(sources), given, {}, drop_empty=drop_empty, kinds=kinds).views
 
 
 @dataclass
@@ -146,6 +152,7 @@ def read_named(
     also: Mapping[str, Mapping[str, list[Any]]],
     *,
     drop_empty: bool,
+    kinds: Mapping[str, str] | None = None,
 ) -> Reading:
     """`read_views`, for sources that have their names and the options `given`.
 
@@ -185,7 +192,9 @@ def read_named(
     numbers = pd.RangeIndex(next(iter(tables.values())).values.shape[0])
     ids = numbers if index is None else index
     tables = {name: scanned(name, table, ids) for name, table in tables.items()}
-    X = Views.from_tables(tables, ids, has_ids=index is not None)
+    X = Views.from_tables(
+        with_kinds(tables, {} if kinds is None else kinds), ids, has_ids=index is not None
+    )
     empty = ~X.observed.any(axis=1)
     if empty.all() or (empty.any() and not drop_empty):
         raise ValueError(

@@ -202,7 +202,7 @@ def wide_cells(file: TableFile) -> tuple[Body, pd.DataFrame]:
 def _other_ranks(lineages: pd.Index, options: Options) -> Array:
     """Which rows are not of the chosen rank: by default the species, or the lowest there is."""
     parents, _, taxa = zip(*(lineage.rpartition("|") for lineage in lineages), strict=True)
-    if not lineages.isin({*parents} - {""}).any():
+    if not lineages.isin([*parents, *(parent.partition("|")[0] for parent in parents)]).any():
         return np.zeros(len(lineages), bool)
     ranks = np.array([_RANKS.get(taxon[:3], "") for taxon in taxa])
     return ranks != chosen([x for x in dict.fromkeys(_RANKS.values()) if x in ranks], options)

@@ -1,6 +1,7 @@
 """A view from a table in a text file or a worksheet."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mvda._types import Array
-from mvda.data import as_table
+from mvda.data import Table, as_table, looks_like_counts
 from mvda.io._body import Body
 from mvda.io._cells import gap_codes, tidy
 from mvda.io._formats import open_sheet
@@ -18,7 +19,7 @@ from mvda.io._ids import (
 )
 from mvda.io._layouts import ANNOTATIONS
 from mvda.io._long import long_columns
-from mvda.io._options import Column, FileProblem, Options, several
+from mvda.io._options import Column, FileProblem, Options, Placeholder, several
 from mvda.io._table_file import (
     TableFile,
     column_ids,
@@ -32,7 +33,7 @@ from mvda.io._values import Place, TextCells, categories
 from mvda.io._view import FileView
 from mvda.messages import Note, Option, counted, listed
 
-#: Enough rows to tell a column of words from one of numbers.
+#: Enough rows to tell words from numbers, and counts from other numbers.
 _ROWS_SEEN = 200
 
 
@@ -46,7 +47,26 @@ def read_table(path: Path, options: Options) -> FileView:
     if frame.shape[1] == 0:
         raise FileProblem("None of its columns is left.")
     ids = None if options.ids is False else frame.index
-    return FileView(as_table(path.name, frame)[0], ids, found, file.remarks)
+    table = as_table(path.name, frame)[0]
+    return FileView(replace(table, declared=_kind(file, table)), ids, found, file.remarks)
+
+
+def _kind(file: TableFile, table: Table) -> str | None:
+    """Whether the view holds "counts" or "values", if its layout tells."""
+    if file.form.layout.kind != "estimates":
+        return file.form.layout.kind
+    if table.has_text or table.width < 20:
+        return None
+    # salmon and RSEM share out ambiguous reads, so many genes keep whole counts. TPM have none.
+    rows = table.values[:_ROWS_SEEN]
+    whole = rows[rows > 0] % 1 == 0
+    if whole.all() or whole.mean() < 0.25 or not looks_like_counts(rows.round()):
+        return None
+    option = Option("kinds", {Placeholder("VIEW"): "values"})
+    file.remarks.append(
+        Note("It was read as estimated counts of reads. If not, pass {option}.", option=option)
+    )
+    return "counts"
 
 
 def _samples_in_rows(file: TableFile) -> tuple[pd.DataFrame, set[Column]]:

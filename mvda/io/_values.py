@@ -126,7 +126,7 @@ class TextCells:
         for code, number in doubtful.items() if decimal is None else ():
             mark, other = ",." if "," in number.digits else ".,"
             # Files with semicolons come from countries where a point may group thousands.
-            if mark == "," or sep == ";" or number.unit == "€":
+            if mark == "," or sep == ";" or number.unit in ("€", "EUR"):
                 raise FileProblem(
                     "The {mark} of {example} may mark decimals or thousands. Pass {decimals} for "
                     "decimals, or {thousands} for thousands.",
@@ -139,7 +139,7 @@ class TextCells:
 
     def _refuse_other_units(self, features: Array) -> None:
         """Refuse a feature with two currencies, or with per cent beside bare numbers."""
-        units = np.where(np.isfinite(self._values), " ", "")
+        units = np.where(np.isfinite(self._values), " ", "").astype("U3")
         units[[*self._written]] = [x.unit or " " * bool(x.digits) for x in self._written.values()]
         for feature in features[(units > " ")[self._codes[:, features]].any(axis=0)]:
             found = {units[code]: code for code in self._codes[:, feature] if units[code]}
@@ -150,7 +150,8 @@ class TextCells:
     def are_bands(self, feature: int) -> bool:
         """Whether a feature is classes such as `<50` and `>=50`, without any measured number."""
         present = self._counted(feature)[0]
-        bounded = self._bounds[present] != ""
+        # With samples in columns it is an assay, which may be off the scale in every sample.
+        bounded = (self._bounds[present] != "") & (not self._options.transposed)
         return bool(bounded.all() and np.isfinite(self._values[present]).sum() > 1)
 
     def stray_word(self, feature: int) -> str | None:
@@ -162,6 +163,10 @@ class TextCells:
         numeric = ~self._is_word[present] & (self._bounds[present] == "")
         plain = self._values[[code for code in present if code not in self._written]]
         measured = (np.nan_to_num(plain, posinf=0, neginf=0) % 1).any()
+        # A limit such as <LOD is written only among measurements.
+        measured |= (
+            numeric.any() and np.isnan(self._values[present[self._bounds[present] != ""]]).any()
+        )
         typo = words[0] if measured or mostly_numbers(numeric, counts) else None
         return self.broken_number(feature) or typo
 

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from mvda import read_labels, read_views
@@ -152,6 +153,31 @@ def test_labels_in_columns_that_are_no_features(tabbed):
 def test_the_measures_of_one_sample_are_not_taken_for_samples(text, tabbed):
     with pytest.raises(ValueError, match="It holds one sample"):
         read_views(tabbed(text))
+
+
+def test_a_layout_without_its_quantities_is_refused(tabbed):
+    file = tabbed("Protein IDs,Peptides,Intensity\nGA,1,2\nGB,3,4\n")
+    with pytest.raises(ValueError, match="looks like MaxQuant's.*samples='rows'"):
+        read_views(file)
+    assert frame(file, samples="rows").shape == (2, 2)
+
+
+@pytest.mark.filterwarnings("ignore:.*It was read as")
+def test_the_kind_of_view_follows_the_layout(write):
+    rng = np.random.default_rng(0)
+    counts = pd.DataFrame(rng.negative_binomial(2, 2 / (2 + rng.lognormal(3, 2, (99, 8)))))
+    counts = counts.add_prefix("S").add_prefix("g", axis=0).rename_axis("gene_id")
+    counts["S0"] *= 3
+    estimates = counts + 0.3 * (rng.random(counts.shape) < 0.5)
+    intensities = counts.add_prefix("Intensity ").rename_axis("Protein IDs")
+    for table, options, kind in [
+        (estimates, {}, "counts"),
+        (estimates, {"kinds": {"view": "values"}}, "values"),
+        (1e6 * counts / counts.sum(), {}, None),
+        (intensities, {}, "values"),
+        (counts, {"kinds": {"view": "counts"}}, "counts"),
+    ]:
+        assert read_views(write(table.to_csv()), **options).table("view").declared == kind
 
 
 def test_counts_without_a_header(tabbed):

@@ -35,6 +35,7 @@ def advice(call):
         ("1\xa0234,5|12 000|1'234", [1234.5, 12000, 1234]),
         ("$1,234|-$5|$-2|7", [1234, -5, -2, 7]),
         ("1.234,50 €|3 €", [1234.5, 3]),
+        ("EUR 12,50|3 EUR", [12.5, 3]),
         ("12%|50.5 %", [0.12, 0.505]),
     ],
 )
@@ -93,6 +94,18 @@ def test_values_beyond_a_limit(cells, expected, write):
 def test_bands_are_categories(cells, write):
     file = write(column(cells))
     assert frame(file)["a"].tolist() == read_labels(file).tolist() == cells.split("|")
+
+
+def test_limits_do_not_make_categories_of_measurements(write):
+    with pytest.raises(ValueError, match="'ND' .* is not a number"):
+        read_views(write(column("<LOD|ND|<LOD|5|7")))
+    with pytest.warns(UserWarning, match="beyond a limit"):
+        assert frame(write("ENTITY_STABLE_ID,s1,s2\na,<0.1,>8\n"))["a"].tolist() == [0.05, 8]
+
+
+def test_a_subtotal_far_from_the_end_is_refused(write):
+    with pytest.raises(ValueError, match="Line 3, 'Subtotal', looks like a summary"):
+        read_views(write(column("|".join("1" * 20)).replace("s1\t", "Subtotal\t")))
 
 
 def test_a_limit_can_be_a_gap_and_is_no_label(write):
