@@ -46,7 +46,9 @@ def adapt(args: Namespace) -> None:
     (output,), model = output_paths(args, args.output), saved_model(args, "predict")
     X, y, missing = _batch(args, model)
     adapted = mvda.adapt(model, X, y, verbose=shows_progress())
-    save_model(adapted, getattr(model, "missing_codes_", {}) | missing, output)
+    earlier = getattr(model, "missing_codes_", {})
+    both = {view: list(dict.fromkeys([*earlier.get(view, ()), *missing[view]])) for view in missing}
+    save_model(adapted, earlier | both, output)
     for line in last_step(adapted).adaptation_:
         print(for_the_shell(line, args))
     note(f"Wrote {output}.")

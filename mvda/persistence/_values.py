@@ -21,7 +21,8 @@ def as_node(value: Any) -> Node | None:
         return {TAG: "dict", "items": list(value.items())}
     if isinstance(value, Note):
         return {TAG: "Note", "text": "".join(value)}
-    if isinstance(family := getattr(value, "dist", None), _FAMILIES):
+    family: Any = getattr(value, "dist", None)
+    if family is not None and isinstance(family, _FAMILIES):
         if type(getattr(stats, str(family.name), None)) is type(family):
             return {
                 TAG: "distribution",
