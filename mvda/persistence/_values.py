@@ -21,15 +21,10 @@ def as_node(value: Any) -> Node | None:
         return {TAG: "dict", "items": list(value.items())}
     if isinstance(value, Note):
         return {TAG: "Note", "text": "".join(value)}
-    family: Any = getattr(value, "dist", None)
-    if family is not None and isinstance(family, _FAMILIES):
-        if type(getattr(stats, str(family.name), None)) is type(family):
-            return {
-                TAG: "distribution",
-                "name": family.name,
-                "args": value.args,
-                "kwds": value.kwds,
-            }
+    if isinstance(getattr(value, "dist", None), _FAMILIES):
+        name = value.dist.name
+        if type(value.dist) is type(vars(stats).get(name)):  # else it is a user's own
+            return {TAG: "distribution", "name": name, "args": value.args, "kwds": value.kwds}
     if isinstance(value, range):
         return {TAG: "range", "items": [value.start, value.stop, value.step]}
     if type(value) in (date, datetime, pd.Timestamp):
