@@ -57,7 +57,11 @@ def _score(
     given = model, data.X, data.y
     shared: dict[str, Any] = {"scoring": args.scoring, "cv": cv, "random_state": args.seed}
     shared |= {"groups": data.groups, "sites": data.sites, "n_jobs": args.jobs}
-    shared |= {"positive": args.positive, "verbose": shows_progress()}
+    shared |= {"positive": args.positive, "horizon": args.horizon, "verbose": shows_progress()}
+
+    reference = args.reference or data.reference
+    if args.reference_model:
+        reference = mvda.load(args.reference_model)
 
     note("Scoring..." if args.saved else "Cross-validating...")
     result = mvda.evaluate(
@@ -65,6 +69,9 @@ def _score(
         n_repeats=args.repeats,
         n_permutations=args.permutations,
         baselines=not args.no_baselines,
+        reference=reference,
+        subgroups=data.subgroups,
+        adjust_for=args.adjust_for,
         **shared,
     )
     for text in result.notes:  # such as why a baseline is left out
@@ -99,23 +106,20 @@ def _print(result: Evaluation, views: pd.DataFrame | None, scheme: str) -> None:
     leads = result.comparison[["lead", "low", "high"]]
     show(f"The lead in {result.scoring} over each baseline, with 95% intervals", leads)
     show("By the views that a sample has, with 95% intervals", result.by_pattern)
-    if result.by_site is not None:
-        show("By site", result.by_site)
+    for noun in ("site", "subgroup", "target"):
+        if (table := getattr(result, f"by_{noun}")) is not None:
+            show(f"By {noun}", table)
     if views is not None:
         show(f"The {result.scoring} lost without each view, and that of the view alone", views)
 
 
 def _draw(result: Evaluation, views: pd.DataFrame | None, folder: FigureFolder) -> None:
     for name, exhibit in result.exhibits.items():
-        if name == "kaplan_meier":  # with bands and the numbers at risk, which a chart lacks
-            first = result.predictions[~result.predictions.index.duplicated()]
-            folder.write(
-                name, mvda.plot.kaplan_meier(first[["event", "time"]], first["risk_group"])
-            )
-        elif isinstance(exhibit, Chart):
+        if isinstance(exhibit, Chart):
             folder.write(re.sub(r"\W+", "_", name), mvda.plot.chart(exhibit))
-    if result.by_site is not None:
-        folder.write("by_site", mvda.plot.scores(result.by_site))
+    for name in ("by_site", "by_subgroup"):
+        if (table := getattr(result, name)) is not None:
+            folder.write(name, mvda.plot.scores(table))
     if result.columns is not None:
         folder.write("top_columns", mvda.plot.feature_importance(result.columns))
     if views is not None:

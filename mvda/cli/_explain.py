@@ -57,6 +57,7 @@ def importance(args: Namespace) -> None:
         data.X,
         data.y,
         positive=args.positive,
+        adjust_for=args.adjust_for,
         groups=data.groups,
         sites=data.sites,
         n_repeats=args.repeats,

@@ -28,6 +28,9 @@ class LabelledSheet:
     sites: pd.Series | None
     #: By view, the codes that were read as unknown values.
     missing: dict[str, list[str]]
+    subgroups: pd.DataFrame | None = None
+    #: An established score.
+    reference: pd.DataFrame | None = None
 
 
 def names_labels(args: Namespace) -> bool:
@@ -48,7 +51,8 @@ def read_labelled(args: Namespace, model: Any, *, partly: bool = False) -> Label
     else:
         y, X = y.loc[X.ids[has_label]], X if partly else X[has_label]
     groups, sites = sheet.complete("group", X.ids), sheet.complete("site", X.ids)
-    return LabelledSheet(X, y, groups, sites, sheet.reading.codes)
+    extra = (sheet.with_gaps(roles, X.ids) for roles in (sheet.subgroup_roles, ["reference"]))
+    return LabelledSheet(X, y, groups, sites, sheet.reading.codes, *extra)
 
 
 def read_training_data(args: Namespace, model: Any) -> LabelledSheet:

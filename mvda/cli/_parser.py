@@ -113,12 +113,34 @@ def _evaluate(sub: ArgumentParser) -> None:
     add("--saved", metavar="MODEL", help="score this model on held-out files")
     add("--scoring", metavar="NAME", help="default: accuracy, r2 or concordance")
     _positive(sub)
+    add("--horizon", type=float, metavar="T", help="for survival: the time that scores are about")
+    beat = sub.add_mutually_exclusive_group().add_argument
+    beat("--reference", action="append", metavar="VIEW", help="compare with these views alone")
+    beat("--reference-column", metavar="COLUMN", help="compare with this established score")
+    beat("--reference-model", metavar="MODEL", help="compare with this saved model")
+    add(
+        "--subgroup-column",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="score each of its values apart; can be repeated",
+    )
+    _adjust_for(sub)
     add("--refit", action="store_true", help="also refit without each view")
     add("--no-baselines", action="store_true", help="fit no plain models to compare with")
     add("--predictions", type=shared.file_name, metavar="CSV", help="write the held-out ones")
     _report(sub)
     add("--show-samples", action="store_true", help="let the report name and plot single samples")
     _jobs(sub)
+
+
+def _adjust_for(sub: ArgumentParser) -> None:
+    sub.add_argument(
+        "--adjust-for",
+        action="append",
+        metavar="VIEW",
+        help="rank columns by what they add to this view of confounders; can be repeated",
+    )
 
 
 def _positive(sub: ArgumentParser) -> None:
@@ -150,6 +172,7 @@ def _importance(sub: ArgumentParser) -> None:
     add("--repeats", type=int, default=5, metavar="N", help="cuts in halves (default: 5)")
     add("--candidates", type=int, default=50, metavar="N", help="most a half finds (default: 50)")
     _positive(sub)
+    _adjust_for(sub)
     add("--plot", metavar="FILE", help="draw the top columns, as .png, .svg or .pdf")
     _jobs(sub)
 

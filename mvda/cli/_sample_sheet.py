@@ -21,11 +21,11 @@ from mvda.io import (
 from mvda.messages import listed
 
 #: What the flags `--time-column`, `--group-column` and so on name.
-_ROLES = ("time", "event", "group", "site", "color")
+_ROLES = ("time", "event", "group", "site", "color", "reference")
 
 
 class SampleSheet:
-    """The views, and the columns that flags name. Such a column is never a feature."""
+    """The views, and the columns that flags name. Only a subgroup's may be a feature too."""
 
     def __init__(self, args: Namespace, model: Any) -> None:
         self._args, self._model, self._files = args, model, view_files(args)
@@ -35,6 +35,9 @@ class SampleSheet:
         #: The role of each `--label-column`, or of the only column if the flag is not given.
         self.label_roles = [f"label {number}" for number in range(len(labels))]
         named |= zip(self.label_roles, labels, strict=True)
+        #: The role of each `--subgroup-column`.
+        self.subgroup_roles = [f"subgroup {x}" for x in getattr(args, "subgroup_column", ())]
+        named |= zip(self.subgroup_roles, getattr(args, "subgroup_column", ()), strict=True)
         self._columns = {role: as_column(name) for role, name in named.items() if name}
         self.origin = args.labels or "the views' files"
 
@@ -42,8 +45,9 @@ class SampleSheet:
     def reading(self) -> Reading:
         """The views. They are read late, so that a mistake in the labels need not wait for them."""
         # A name means the same in every file, but a position only where the labels are.
+        taken = [c for role, c in self._columns.items() if role not in self.subgroup_roles]
         dropped = {
-            view: [c for c in self._columns.values() if view in self._sources or isinstance(c, str)]
+            view: [c for c in taken if view in self._sources or isinstance(c, str)]
             for view in self._files
         }
         return read_unlabelled(self._args, self._model, dropped)
@@ -63,6 +67,11 @@ class SampleSheet:
         X, empty = self.reading.views, self.reading.empty
         _check_matchable(X.has_ids, len(X) + len(empty), values, self.origin)
         return known_labels(values[~values.index.isin(empty)])
+
+    def with_gaps(self, roles: list[str], ids: pd.Index) -> pd.DataFrame | None:
+        """Those columns for these samples, with gaps where unknown. None if no flag names one."""
+        columns = [self.known(role).reindex(ids) for role in roles if role in self._columns]
+        return pd.concat(columns, axis=1) if columns else None
 
     def complete(self, role: str, ids: pd.Index) -> pd.Series | None:
         """That column for these samples, which must all have a value. None if no flag names it."""

@@ -13,7 +13,7 @@ from mvda.drawing._axes import (
     shortened,
 )
 from mvda.drawing._charts import chart
-from mvda.drawing._columns import column_label, feature_importance
+from mvda.drawing._columns import column_labels, feature_importance
 from mvda.drawing._exhibits import Chart, Counts
 from mvda.drawing._loadings import loading_bars, marker_grid, stability_curve, variance_grid
 from mvda.drawing._page import Page
@@ -35,7 +35,7 @@ __all__ = [
     "Page",
     "axes",
     "chart",
-    "column_label",
+    "column_labels",
     "feature_importance",
     "legend_above",
     "literal",

@@ -1,6 +1,8 @@
 """Axes to draw on, and users' names as labels."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -38,6 +40,27 @@ def shortened(text: Any, most: int = 28) -> str:
     """Text with its middle cut out, if it is so long that it would leave no room for the axes."""
     text = str(text)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def short_names(names: Iterable[Any], most: int = 28) -> list[str]:
+    """Return each name `shortened`, but so that different names still read differently."""
+    texts, alike, labels = [str(name) for name in names], defaultdict(list), {}
+    for text in dict.fromkeys(texts):
+        alike[shortened(text, most)].append(text)
+    for label, group in alike.items():
+        if len(group) == 1:
+            labels[group[0]] = label
+            continue
+        head, start = most // 3, max(len(commonprefix(group)) - most // 4, 0)
+        for text in group:  # show where they begin to differ
+            rest = f"{text[:head]}…{text[start:]}" if start > head else text
+            labels[text] = rest if len(rest) <= most else f"{rest[: most - 1]}…"
+    counts, seen = Counter(labels.values()), Counter[str]()
+    for text, label in labels.items():
+        if counts[label] > 1:
+            seen[label] += 1
+            labels[text] = f"{label} #{seen[label]}"
+    return [labels[text] for text in texts]
 
 
 def legend_above(ax: Any) -> None:

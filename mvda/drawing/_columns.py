@@ -15,6 +15,7 @@ from mvda.drawing._axes import (
     literal,
     name_rows,
     require_columns,
+    short_names,
     shortened,
 )
 
@@ -49,20 +50,18 @@ def feature_importance(frame: pd.DataFrame, *, n_columns: int = 15, ax: Any = No
             ax.barh(rows[chosen], top["importance"][chosen], color=colour, label=label)
     legend_above(ax)
     categories = top.get("category", [None] * len(top))
-    names = [
-        column_label(view, column if pd.isna(category) else f"{column} = {category}")
-        for (view, column), category in zip(top.index, categories, strict=True)
-    ]
+    names = column_labels(top.index)
+    kinds_of = short_names(categories, 16)
+    for row in np.flatnonzero(pd.notna(categories)):
+        names[row] += f" = {kinds_of[row]}"
     if "target" in top:
-        names = [
-            f"{name} → {shortened(x, 14)}" for name, x in zip(names, top["target"], strict=True)
-        ]
+        names = [f"{a} → {b}" for a, b in zip(names, short_names(top["target"], 14), strict=True)]
     if "stable" in top:
         _mark_stability(ax, top)
     name_rows(ax, names)
     target = frame.attrs.get("target")
     about = "" if target is None else f" to “{shortened(target, 20)}”"
-    ax.set_xlabel(literal(f"spread of the contributions{about}"))
+    ax.set_xlabel(literal(f"spread of the contributions{about}"), wrap=True)
     return ax
 
 
@@ -77,5 +76,8 @@ def _mark_stability(ax: Any, top: pd.DataFrame) -> None:
     side.tick_params(length=0)
 
 
-def column_label(view: str, column: Any) -> str:
-    return f"{shortened(column, 24)} ({shortened(view, 14)})"
+def column_labels(index: pd.Index) -> list[str]:
+    """Return a short label for each (view, column)."""
+    views, columns = [view for view, _ in index], [column for _, column in index]
+    pairs = zip(short_names(columns, 24), short_names(views, 14), strict=True)
+    return [f"{column} ({view})" for column, view in pairs]

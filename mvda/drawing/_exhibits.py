@@ -23,6 +23,10 @@ class Chart:
     reference: Literal["diagonal", "zero"] | None = None
     #: The lower and upper edge of a band about a series, at its x values.
     bands: Mapping[str, tuple[Array, Array]] = field(default_factory=dict)
+    #: The lowest and highest y to show, if the series run beyond what matters.
+    y_range: tuple[float, float] | None = None
+    #: For survival curves: by series and time, the counts to write under the axes.
+    at_risk: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mvda.drawing._axes import BLUE, GREY, RED, axes, literal, name_rows, shortened
+from mvda.drawing._axes import BLUE, GREY, RED, axes, literal, name_rows, short_names
 
 
 def variance_grid(shares: pd.DataFrame, ax: Any = None) -> Any:
@@ -55,12 +55,13 @@ def stability_curve(stability: pd.Series, chosen: int, ax: Any = None) -> Any:
 
 
 def _column_labels(index: pd.Index) -> list[str]:
-    return [f"{shortened(view, 12)}: {shortened(column, 22)}" for view, column in index]
+    views, columns = short_names((x[0] for x in index), 12), short_names((x[1] for x in index), 22)
+    return [f"{view}: {column}" for view, column in zip(views, columns, strict=True)]
 
 
 def _heat_map(ax: Any, table: pd.DataFrame, label: str, **colours: Any) -> None:
     ax.figure.colorbar(ax.imshow(table, aspect="auto", **colours), ax=ax, label=label)
     name_rows(ax, table.index)
-    names = [literal(shortened(name, 16)) for name in table.columns]
+    names = [literal(name) for name in short_names(table.columns, 16)]
     slant = {"rotation": 40, "ha": "right"} if max(map(len, names)) * len(names) > 30 else {}
     ax.set_xticks(np.arange(len(names)), names, **slant)

@@ -9,7 +9,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from mvda._atomic import replacing
-from mvda.drawing._figures import svg_address
+from mvda.drawing._figures import picture
 from mvda.drawing._tables import laid_out
 from mvda.messages import warn
 
@@ -88,6 +88,8 @@ class Page:
     ) -> Self:
         """Add a table, with its index. A missing value is shown as a dash.
 
+        One that is too wide for a sheet of paper is cut into several, between columns.
+
         Parameters
         ----------
         frame : DataFrame
@@ -97,7 +99,12 @@ class Page:
         shaded : bool, default=False
             Whether to colour each cell by its share of its row. The cells must be counts or shares.
         """
-        return self._add_to_row(kind="table", caption=caption, **laid_out(frame, formats, shaded))
+        parts = laid_out(frame, formats, shaded)
+        for number, part in enumerate(parts, 1):
+            text = caption if number == 1 else "Continued."
+            text += f" Part {number} of {len(parts)}." * (len(parts) > 1)
+            self._add_to_row(kind="table", caption=text, **part)
+        return self
 
     def figure(
         self, draw: Callable[[Any], Any], caption: str, *, size: tuple[float, float] = (4.6, 3.8)
@@ -114,13 +121,15 @@ class Page:
         size : (float, float), default=(4.6, 3.8)
             Width and height in inches. Text gets small on a phone beyond a width of about 5.
         """
-        address = svg_address(draw, size)
+        address, words = picture(draw, size) or (None, "")
         if address is None:
             warn(
                 "The page has no figures, because matplotlib is not installed. In a clone of "
                 'mvda, run: pip install ".[plot]"'
             )
-        return self._add_to_row(kind="figure", address=address, caption=caption, size=size)
+        return self._add_to_row(
+            kind="figure", address=address, words=words, caption=caption, size=size
+        )
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
         """Write the page to `path`, or return its text if there is no path."""

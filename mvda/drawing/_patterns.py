@@ -7,7 +7,7 @@ import numpy as np
 from mvda._extras import import_extra
 from mvda._types import ViewsLike
 from mvda.data import as_views
-from mvda.drawing._axes import BLUE, axes, height_for, name_rows, shortened
+from mvda.drawing._axes import BLUE, axes, height_for, name_rows, short_names
 
 #: More than a figure has pixels, or than the eye can tell apart.
 _MOST_STRIPES = 2000
@@ -46,9 +46,9 @@ def missing_pattern(X: ViewsLike, *, ax: Any = None) -> Any:
     name_rows(
         ax,
         (
-            f"{shortened(name)} ({share:.0%})"
-            for name, share in zip(views.names, shares, strict=True)
+            f"{name} ({share:.0%})"
+            for name, share in zip(short_names(views.names), shares, strict=True)
         ),
     )
-    ax.set_xlabel("samples, sorted by pattern (blue: observed)")
+    ax.set_xlabel("samples, sorted by pattern (blue: observed)", wrap=True)
     return ax

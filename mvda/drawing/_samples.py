@@ -7,7 +7,7 @@ import pandas as pd
 
 from mvda._extras import import_extra
 from mvda._types import Array
-from mvda.drawing._axes import BLUE, COLOURS, axes, literal, shortened
+from mvda.drawing._axes import BLUE, COLOURS, axes, literal, short_names
 
 _MOST_CATEGORIES = 24
 _MARKS = "o^s"
@@ -43,7 +43,7 @@ def _scatter_coloured(ax: Any, points: Array, values: pd.Series, style: dict[str
         ax.scatter(*points[marks == mark].T, c=colours, marker=_MARKS[mark], **style)
     line = import_extra("matplotlib.lines", "plot").Line2D
     keys = [(_MARKS[i // len(COLOURS)], COLOURS[i % len(COLOURS)]) for i in range(len(common))]
-    labels = [literal(shortened(name, 18)) for name in common]
+    labels = [literal(name) for name in short_names(common, 18)]
     if rare.any():
         keys, labels = [*keys, ("P", "#bbbbbb")], [*labels, "others"]
     handles = [line([], [], marker=mark, color=colour, linestyle="") for mark, colour in keys]

@@ -16,7 +16,7 @@ from mvda.drawing._axes import (
     literal,
     name_rows,
     require_columns,
-    shortened,
+    short_names,
 )
 
 
@@ -61,9 +61,9 @@ def view_importance(frame: pd.DataFrame, *, ax: Any = None) -> Any:
         colour, label = styles[way]
         ax.barh(rows, frame[way], 0.8 / len(ways), color=colour, label=label)
         ax.hlines(rows, frame[f"{way}_low"], frame[f"{way}_high"], color="black", lw=1)
-    name_rows(ax, frame.index)
+    name_rows(ax, short_names(frame.index))
     ax.axvline(0, color="black", lw=0.8)
-    ax.set_xlabel(f"{_scoring(frame)} lost without the view")
+    ax.set_xlabel(f"{_scoring(frame)} lost without the view", wrap=True)
     legend_above(ax)
     return ax
 
@@ -86,8 +86,9 @@ def scores(frame: pd.DataFrame, *, ax: Any = None) -> Any:
     if "score" in frame.attrs:
         ax.axvline(frame.attrs["score"], color=GREY, ls="--", lw=1, label="all samples", zorder=0)
         legend_above(ax)
-    name_rows(ax, (f"{shortened(name)} ({n:,})" for name, n in frame["n_samples"].items()))
-    ax.set_xlabel(_scoring(frame))
+    sizes = zip(short_names(frame.index), frame["n_samples"], strict=True)
+    name_rows(ax, (f"{name} ({n:,})" for name, n in sizes))
+    ax.set_xlabel(_scoring(frame), wrap=True)
     return ax
 
 

@@ -1,16 +1,24 @@
 """A DataFrame as the cells of a page's table."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mvda.messages import plain
+
 DASH = "–"
+#: About so many characters fit across a sheet of A4, and across a phone.
+_SHEET, _PHONE = 105, 42
+#: A cell's margins take this many. Longer words than the longest are broken, as the style says.
+_MARGINS, _LONGEST_WORD, _BROKEN_WORD = 3, 24, 18
 
 
-def laid_out(frame: pd.DataFrame, formats: str | Mapping[Any, str], shaded: bool) -> dict[str, Any]:
-    """The headings and rows of a table as text, with each cell's shade from 0 to 1."""
+def laid_out(
+    frame: pd.DataFrame, formats: str | Mapping[Any, str], shaded: bool
+) -> list[dict[str, Any]]:
+    """The headings, and the rows as text with shades from 0 to 1, in parts that fit on paper."""
     if isinstance(formats, str):
         formats = dict.fromkeys(frame.columns, formats)
     columns = [
@@ -20,18 +28,36 @@ def laid_out(frame: pd.DataFrame, formats: str | Mapping[Any, str], shaded: bool
     shades = np.zeros(frame.shape)
     if shaded:
         shades = frame.div(frame.sum(axis=1), axis=0).fillna(0).to_numpy(float)
-    return {
-        "index_names": ["" if name is None else str(name) for name in frame.index.names],
-        "headings": [str(name) for name in frame.columns],
-        "numeric": [all(map(_starts_as_number, column)) for column in columns],
-        "rows": [
-            {
-                "labels": label if frame.index.nlevels > 1 else [label],
-                "cells": [(column[i], shades[i, j]) for j, column in enumerate(columns)],
-            }
-            for i, label in enumerate(frame.index)
-        ],
-    }
+    labels = [label if frame.index.nlevels > 1 else [label] for label in frame.index]
+    headings = [str(name) for name in frame.columns]
+    index_width = sum(map(_width, zip(*labels, strict=True)))
+    widths = [_width([name, *cells]) for name, cells in zip(headings, columns, strict=True)]
+    parts: list[list[int]] = [[]]
+    for j, width in enumerate(widths):
+        if parts[-1] and index_width + sum(widths[k] for k in parts[-1]) + width > _SHEET:
+            parts.append([])
+        parts[-1].append(j)
+    return [
+        {
+            "index_names": ["" if name is None else str(name) for name in frame.index.names],
+            "headings": [headings[j] for j in part],
+            "numeric": [all(map(_starts_as_number, columns[j])) for j in part],
+            "rows": [
+                {"labels": label, "cells": [(columns[j][i], shades[i, j]) for j in part]}
+                for i, label in enumerate(labels)
+            ],
+            "longest_word": _LONGEST_WORD,
+            "is_wide": index_width + sum(widths[j] for j in part) > _PHONE,
+        }
+        for part in parts
+    ]
+
+
+def _width(texts: Iterable[Any]) -> int:
+    """Return the least width of a column in characters: that of its longest word."""
+    words = [word for text in texts for word in str(text).split(" ")]
+    lengths = [len(word) if len(word) <= _LONGEST_WORD else _BROKEN_WORD for word in words]
+    return max(lengths, default=0) + _MARGINS
 
 
 def _cell(value: Any, form: str) -> str:
@@ -39,7 +65,10 @@ def _cell(value: Any, form: str) -> str:
         return DASH
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
-    return format(value, form) if isinstance(value, float | np.floating) else str(value)
+    if not isinstance(value, float | np.floating):
+        return str(value)
+    is_large = form.endswith("g") and abs(float(value)) >= 999.5
+    return plain(float(value)) if is_large else format(value, form)
 
 
 def _starts_as_number(text: str) -> bool:

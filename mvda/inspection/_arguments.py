@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from mvda._types import Array, ViewSpec
 from mvda.adaptation import Target
 from mvda.data import Views, as_views, per_sample
+from mvda.messages import Name, Note, listed
 
 #: An array is split with the rows, and a `Target` is passed whole.
 Arguments = dict[str, Array | Target]
@@ -31,6 +33,38 @@ def checked_arguments(views: Views, spec: ViewSpec, params: Mapping[str, Any]) -
         else:
             arguments[name] = per_sample(views, values, f"{name} value")
     return arguments
+
+
+def view_names(given: Any, views: Views, argument: Name) -> list[str] | None:
+    """Return the views that an argument names; None if it holds a value for each sample."""
+    names = [given] if isinstance(given, str) else given
+    if not isinstance(names, list | tuple) or len(names) == len(views) > len(views.names):
+        return None
+    if not names or (unknown := [name for name in names if name not in views.names]):
+        raise ValueError(
+            Note(
+                "{argument} names {unknown}, but the views are {views}.",
+                argument=argument,
+                unknown=listed(unknown) if names else "nothing",
+                views=listed(views.names, 20),
+            )
+        )
+    return list(dict.fromkeys(names))
+
+
+def side_table(values: Any, views: Views, what: str) -> pd.DataFrame:
+    """Return one or more columns about the samples, in their order. Gaps are allowed."""
+    table = pd.DataFrame(pd.Series(values) if isinstance(values, Mapping) else values)
+    positions: Any = np.arange(len(table))
+    if isinstance(values, Mapping | pd.Series | pd.DataFrame):
+        positions = pd.Series(positions, table.index)
+    table = table.iloc[per_sample(views, positions, what)].set_axis(views.ids)
+    if (
+        table.shape[1] == 0
+        or np.isinf(table.select_dtypes("number").to_numpy(float, na_value=0)).any()
+    ):
+        raise ValueError(f"The {what}s must be one or more columns without infinite values.")
+    return table
 
 
 def for_rows(arguments: Arguments, rows: Array) -> Arguments:

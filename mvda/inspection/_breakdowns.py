@@ -8,13 +8,16 @@ import pandas as pd
 from sklearn.exceptions import FitFailedWarning
 
 from mvda._progress import with_progress
+from mvda._types import Array
 from mvda.data import patterns
 from mvda.inspection._folds import Folds
 from mvda.inspection._intervals import Intervals
 from mvda.inspection._scores import HeldOut, Score
-from mvda.messages import warn
+from mvda.messages import Name, Note, warn
 
 _UNKNOWN = (np.nan, np.nan, np.nan)
+#: A column with more values is a measurement, or an id.
+_MOST_SUBGROUPS = 50
 
 
 def by_pattern(score: Score, intervals: Intervals) -> pd.DataFrame:
@@ -37,16 +40,69 @@ def by_site(score: Score, intervals: Intervals) -> pd.DataFrame | None:
     folds = score.held_out.folds
     if folds.sites is None:
         return None
-    sites = folds.sites[score.held_out.rows].remove_unused_categories()
-    rows = [
-        {
-            "site": site,
-            **score.summary(intervals, np.flatnonzero(sites == site)),
-            "guess": _score_of_guess(folds.among(folds.sites == site)),
-        }
-        for site in sites.categories
-    ]
-    return score_table(rows, "site", score)
+    sites = folds.sites.remove_unused_categories()
+    return _by_part(score, intervals, "site", {x: np.asarray(sites == x) for x in sites.categories})
+
+
+def subgroup_masks(table: pd.DataFrame) -> dict[Any, Array]:
+    """Return which samples are in each subgroup. Each column of the table parts them anew."""
+    masks: dict[Any, Array] = {}
+    for name, column in table.items():
+        values = pd.Categorical(column).remove_unused_categories()
+        if len(values.categories) > _MOST_SUBGROUPS:
+            raise ValueError(
+                Note(
+                    "{name} has {count:,} different values, past the limit of {most}. Merge them, "
+                    "or cut a measurement into ranges.",
+                    name=Name("subgroups"),
+                    count=len(values.categories),
+                    most=_MOST_SUBGROUPS,
+                )
+            )
+        levels = {x: values.codes == code for code, x in enumerate(values.categories)}
+        for level, mask in (levels | {"(unknown)": values.codes < 0}).items():
+            if mask.any():
+                masks[f"{name}: {level}" if table.shape[1] > 1 else level] = mask
+    return masks
+
+
+def by_subgroup(score: Score, intervals: Intervals, table: pd.DataFrame) -> pd.DataFrame:
+    """The scores in each subgroup, as at each site. The table has a row for each sample of X."""
+    masks = subgroup_masks(score.held_out.folds.labelled(table))
+    result = _by_part(score, intervals, "subgroup", masks)
+    result.attrs["columns"] = [name for name in table.columns if isinstance(name, str)]
+    return result
+
+
+def _by_part(
+    score: Score, intervals: Intervals, index: str, masks: dict[Any, Array]
+) -> pd.DataFrame:
+    """The main score, the part's own guess, the key metrics, and the cause of any gap in those."""
+    held_out, target, rows = score.held_out, score.held_out.folds.target, []
+    names = [name for name, x in target.metrics.items() if x.is_key and name != score.name]
+    others = [other for name in names if (other := Score.if_defined(held_out, name))]
+    for label, mask in masks.items():
+        if len(at := np.flatnonzero(mask[held_out.rows])):
+            row: dict[str, Any] = {index: label, **score.summary(intervals, at)}
+            row["guess"] = _score_of_guess(held_out.folds.among(mask))
+            row |= {other.name: other.of(at) for other in others}
+            cause = "too few samples or errors to tell" * any(map(pd.isna, row.values()))
+            rows.append(row | {"note": target.lack(held_out.folds.y[mask]) or cause})
+    return score_table(rows, index, score)
+
+
+def by_target(held_out: HeldOut, intervals: Intervals) -> pd.DataFrame | None:
+    """The scores of each of several outputs or classes; None if there are not several."""
+    rows = {
+        (target, name): (score.overall, *score.interval(intervals))
+        for target, metrics in held_out.folds.target.metrics_by_target.items()
+        for name, metric in metrics.items()
+        if (score := Score.if_defined(held_out, metric))
+    }
+    if not rows:
+        return None
+    index = pd.MultiIndex.from_tuples(rows, names=["target", "metric"])
+    return pd.DataFrame(rows.values(), index, ["score", "low", "high"])
 
 
 def by_view(score: Score, intervals: Intervals, refit: bool) -> pd.DataFrame:

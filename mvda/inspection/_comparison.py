@@ -20,6 +20,8 @@ class Baseline:
 
     description: str
     held_out: HeldOut
+    #: The model's predictions for the same samples, if the baseline covers only some.
+    of_model: HeldOut | None = None
 
 
 def guess(folds: Folds) -> dict[str, Baseline]:
@@ -72,11 +74,11 @@ def all_scores(main: Score, baselines: dict[str, Baseline], intervals: Intervals
 
 def leads(main: Score, baselines: dict[str, Baseline], intervals: Intervals) -> pd.DataFrame:
     """The model's lead over each baseline in the main score, with a paired interval."""
-    rows = {
-        name: (baseline.description, other.overall, *main.lead_over(other, intervals))
-        for name, baseline in baselines.items()
-        if (other := Score.if_defined(baseline.held_out))
-    }
+    rows = {}
+    for name, baseline in baselines.items():
+        ours = Score.if_defined(baseline.of_model) if baseline.of_model else main
+        if ours and (other := Score.if_defined(baseline.held_out)):
+            rows[name] = (baseline.description, other.overall, *ours.lead_over(other, intervals))
     columns = ["description", "score", "lead", "low", "high"]
     return pd.DataFrame(rows.values(), pd.Index(rows, name="baseline"), columns)
 

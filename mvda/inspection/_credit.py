@@ -21,20 +21,34 @@ _MOST_CELLS = 2**24
 _FEWEST_ROWS = 250
 
 
-def column_table(folds: Folds, seed: int) -> pd.DataFrame:
-    """Each column's `importance` and `direction`, from the first model that tests each sample.
+def column_tables(folds: Folds, seed: int) -> dict[Any, pd.DataFrame]:
+    """For each output, the columns' `importance` and `direction` in each sample's first fold.
 
     The labels are those of `centred_contributions`, in the order of X.
     """
     entries = some_entries(np.flatnonzero(repeat_numbers(folds.rows) == 0), folds, seed)
-    rows, names = folds.rows[entries], folds.target.output_names
-    parts = centred_contributions(folds, entries, seed)
-    tables = {output: _measures(folds, rows, x) for output, x in enumerate(parts)}
-    measures = pd.concat(tables, axis=1)
-    sizes = measures.xs("importance", axis=1, level=1).fillna(0)
-    main = sizes.to_numpy().argmax(axis=1)
-    table = pd.DataFrame({"importance": sizes.mean(axis=1)})
-    for measure in tables[0].columns.drop("importance"):
+    parts = zip(folds.target.output_names, centred_contributions(folds, entries, seed), strict=True)
+    tables = {name: _measures(folds, folds.rows[entries], x) for name, x in parts}
+    return {
+        name: table[~table.index.isin(folds.confounding_views, level="view")]
+        for name, table in tables.items()
+    }
+
+
+def strongest(tables: dict[Any, pd.DataFrame], folds: Folds) -> pd.DataFrame:
+    """One table, in which each column has its measures for the output that it matters most for.
+
+    Several outputs are each measured in their own scale, so that their units do not decide that.
+    """
+    names = list(tables)
+    measures = pd.concat(tables.values(), axis=1, keys=range(len(names)))
+    sizes = measures.xs("importance", axis=1, level=1).fillna(0).to_numpy()
+    sizes = sizes / (folds.target.units()[1] if len(names) > 1 else 1)
+    table, main = (
+        pd.DataFrame({"importance": sizes.max(axis=1)}, measures.index),
+        sizes.argmax(axis=1),
+    )
+    for measure in tables[names[0]].columns.drop("importance"):
         table[measure] = measures.xs(measure, axis=1, level=1).to_numpy()[range(len(main)), main]
     if len(names) > 1:
         table["target"] = pd.Index(names)[main]
@@ -73,11 +87,25 @@ def centred_contributions(folds: Folds, entries: Array, seed: int) -> Iterator[p
         for name in folds.views.names:
             has = folds.views.table(name).observed[rows]
             cells = np.ix_(has, views == name)
-            values[cells] = centred(values[cells], folds, rows[has])
+            adjusted = name in folds.confounding_views
+            values[cells] = 0 if adjusted else centred(values[cells], folds, rows[has])
         yield pd.DataFrame(values, columns=table.columns)
 
 
 def centred(values: Array, folds: Folds, rows: Array) -> Array:
+    """The rows' values less what their site and any confounders explain; 0 where unknown."""
+    if folds.confounders is None:
+        return _within_sites(values, folds, rows)
+    known, result = ~np.isnan(folds.confounders[rows, 0]), np.zeros(values.shape)
+    own, terms = (
+        _within_sites(x[known], folds, rows[known]) for x in (values, folds.confounders[rows])
+    )
+    left = own - terms @ np.linalg.lstsq(terms, own)[0]
+    result[known] = left * (np.linalg.norm(left, axis=0) > 1e-9 * np.linalg.norm(own, axis=0))
+    return result
+
+
+def _within_sites(values: Array, folds: Folds, rows: Array) -> Array:
     """The rows' values less their mean at each site, with 0 for a gap and for what is constant."""
     sites = np.zeros(len(rows), int) if folds.site_codes is None else folds.site_codes[rows]
     result = np.zeros(values.shape)

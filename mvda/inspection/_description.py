@@ -36,10 +36,17 @@ def gap_shares(views: Views) -> pd.Series:
 
 
 def metric_table(folds: Folds) -> pd.DataFrame:
-    """The title of each metric of the folds' targets, and whether a lower value is better."""
+    """The title of each metric of the folds' targets, and which of its values are better."""
     metrics = folds.target.metrics
-    rows = [(metric.title, metric.lower_is_better) for metric in metrics.values()]
-    return pd.DataFrame(rows, list(metrics), ["title", "lower_is_better"])
+    fields = ["title", "lower_is_better", "ideal"]
+    rows = [[getattr(metric, name) for name in fields] for metric in metrics.values()]
+    return pd.DataFrame(rows, list(metrics), fields)
+
+
+def target_name(y: Any) -> str | None:
+    """The name that the targets came with, if they have one."""
+    names = y.columns if isinstance(y, pd.DataFrame) else [getattr(y, "name", None)]
+    return ", ".join(name for name in names if isinstance(name, str)) or None
 
 
 def data_summary(folds: Folds) -> str:
@@ -78,7 +85,9 @@ def methods(
     takes_sites = has_fit_parameter(last_step(folds.estimator), "sites")
     if "sites" in folds.arguments and takes_sites:
         sentences.insert(1, "It was told the site of each training sample.")
-    if len(baselines) > 1:
+    if folds.confounders is not None:
+        sentences.append("The columns' importance is adjusted for the confounders.")
+    if "linear" in baselines:
         sentences.append(
             "The plain models were fitted on the same folds, with categories coded as "
             "indicators, and with the training mean in gaps and missing views."
@@ -114,7 +123,7 @@ def _validation(folds: Folds, cv: Any) -> str:
     text = (
         f"It was assessed by {how}. All of its fitting and tuning was redone on each training set."
     )
-    if not any(metric.within_folds for metric in folds.target.metrics.values()):
+    if folds.target.fold_strata(folds.y) is None:
         return text
     if folds.ranks_within:
         return f"{text} Predictions were ranked against those of the same fold only."

@@ -7,23 +7,36 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 
 from mvda._parameters import check_positive, check_share
 from mvda._pipelines import last_step
 from mvda._types import PerSample, Seed, ViewsLike
 from mvda.data import decoded
-from mvda.inspection._breakdowns import by_pattern, by_site, by_view
-from mvda.inspection._comparison import all_scores, guess, leads, plain_models
+from mvda.inspection._arguments import side_table
+from mvda.inspection._breakdowns import (
+    by_pattern,
+    by_site,
+    by_subgroup,
+    by_target,
+    by_view,
+    subgroup_masks,
+)
+from mvda.inspection._comparison import Baseline, all_scores, guess, leads, plain_models
 from mvda.inspection._contributions import count_columns, is_explained
-from mvda.inspection._credit import column_table, ranked
-from mvda.inspection._description import data_summary, gap_shares, methods, metric_table
+from mvda.inspection._credit import column_tables, ranked, strongest
+from mvda.inspection._description import (
+    data_summary,
+    gap_shares,
+    methods,
+    metric_table,
+    target_name,
+)
 from mvda.inspection._evaluation import Evaluation
-from mvda.inspection._folds import Folds
+from mvda.inspection._folds import Folds, checked_views, is_fitted
 from mvda.inspection._intervals import Intervals
 from mvda.inspection._permutation import permutation_p_value
+from mvda.inspection._reference import checked_reference, reference_baseline
 from mvda.inspection._scores import HeldOut, Score
 from mvda.inspection._splits import repeat_numbers
 from mvda.messages import each_warning_once
@@ -43,6 +56,10 @@ def evaluate(
     params: Mapping[str, Any] | None = None,
     scoring: Any = None,
     positive: Any = None,
+    horizon: float | None = None,
+    reference: Any = None,
+    subgroups: Any = None,
+    adjust_for: Any = None,
     n_repeats: int = 1,
     n_permutations: int = 0,
     baselines: bool = True,
@@ -84,6 +101,18 @@ def evaluate(
         The class that sensitivity, the curves and the columns' directions are about. By default
         the estimator's own; or of two classes the one that the labels' words mark, such as "case",
         "yes", "dead", 1 or True; or else the rarer.
+    horizon : float, optional
+        For survival: the time that the AUC, the calibration and the decision curve are about, and
+        up to which the other curves are scored. By default about half of the follow-up.
+    reference : str or list of str, one value for each sample, or estimator, optional
+        What the model should add to. Names of views mean the same model on those views alone. An
+        established score is calibrated by a plain regression, in each training set or else on
+        the scored samples. Another model is fitted on the same folds, or must come fitted. Only
+        the samples that have the reference are compared.
+    subgroups : one value for each sample, or a DataFrame of several such columns, optional
+        Each value, such as a sex or a stage, gets a row in `by_subgroup`.
+    adjust_for : str or list of str, or a table with a row for each sample, optional
+        Confounders for the ranking of the columns, as in `inspection.feature_importance`.
     n_repeats : int, default=1
         How often the folds are drawn. Repeats steady the scores, but add no samples, and so
         narrow the intervals little.
@@ -121,14 +150,20 @@ def evaluate(
     seed: Any = random_state
     if not isinstance(seed, Integral):
         seed = check_random_state(seed).randint(2**31 - 1)
-    cv = 5 if cv is None and not _is_fitted(estimator) else cv
+    cv = 5 if cv is None and not is_fitted(estimator) else cv
     with each_warning_once() as warned:
+        views = checked_views(estimator, X)
+        reference = checked_reference(reference, estimator, views, cv)
+        if subgroups is not None:
+            subgroup_masks(subgroups := side_table(subgroups, views, "subgroup"))
         folds = Folds.of(
             estimator,
-            X,
+            views,
             y,
             scoring=scoring,
             positive=positive,
+            horizon=horizon,
+            adjust_for=adjust_for,
             cv=cv,
             n_repeats=n_repeats,
             groups=groups,
@@ -138,18 +173,29 @@ def evaluate(
             verbose=verbose,
             rng=check_random_state(seed),
         )
-        result = _evaluation(folds, cv, baselines, n_permutations, confidence, seed)
-    return replace(result, notes=warned + result.notes)
+        result = _evaluation(
+            folds, cv, baselines, reference, subgroups, n_permutations, confidence, seed
+        )
+    return replace(result, notes=warned + result.notes, target=target_name(y))
 
 
 def _evaluation(
-    folds: Folds, cv: Any, baselines: bool, n_permutations: int, confidence: float, seed: int
+    folds: Folds,
+    cv: Any,
+    baselines: bool,
+    reference: Any,
+    subgroups: Any,
+    n_permutations: int,
+    confidence: float,
+    seed: int,
 ) -> Evaluation:
     """All that `evaluate` reports of fitted folds."""
     views, held_out, intervals = folds.views, HeldOut(folds), Intervals(confidence, seed)
     main = Score(held_out)
     plain, notes = plain_models(folds, seed) if baselines and cv is not None else ({}, [])
-    others = guess(folds) | plain
+    others = {} if reference is None else {"reference": reference_baseline(reference, folds)}
+    others |= guess(folds) | plain
+    columns, columns_by_target = _columns(folds, seed)
     descriptions = {name: other.description for name, other in others.items()}
     gaps = gap_shares(views)
     return Evaluation(
@@ -159,8 +205,12 @@ def _evaluation(
         by_pattern=by_pattern(main, intervals),
         by_site=by_site(main, intervals),
         views=by_view(main, intervals, refit=False) if len(views.names) > 1 else None,
-        columns=_columns(folds, seed),
-        exhibits=_exhibits(held_out),
+        by_subgroup=None if subgroups is None else by_subgroup(main, intervals, subgroups),
+        by_target=by_target(held_out, intervals),
+        columns=columns,
+        columns_by_target=columns_by_target,
+        exhibits=_with_reference(_exhibits(held_out), others.get("reference")),
+        target=None,
         p_value=permutation_p_value(main, n_permutations, seed) if n_permutations else None,
         data=views.summary().assign(gaps=gaps.groupby(level="view").mean()).rename_axis("view"),
         gaps=gaps[gaps > 0].sort_values(ascending=False, kind="stable"),
@@ -175,14 +225,6 @@ def _evaluation(
         summary=data_summary(folds),
         methods=methods(folds, cv, descriptions, confidence, n_permutations, seed),
     )
-
-
-def _is_fitted(estimator: Any) -> bool:
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        return False
-    return True
 
 
 def _predictions(held_out: HeldOut) -> pd.DataFrame:
@@ -211,11 +253,22 @@ def _exhibits(held_out: HeldOut) -> dict[str, Any]:
     return folds.target.exhibits(folds.y[held_out.rows[first]], outputs, held_out.scales[first])
 
 
-def _columns(folds: Folds, seed: int) -> pd.DataFrame | None:
-    """The columns' importance to the folds' models, or None if it would take too long."""
+def _with_reference(exhibits: dict[str, Any], reference: Baseline | None) -> dict[str, Any]:
+    """The exhibits with the reference in the decision curve, if it covers the same samples."""
+    if reference and not reference.of_model and (ours := exhibits.get("net_benefit")):
+        if theirs := _exhibits(reference.held_out).get("net_benefit"):
+            series = {**ours.series, "reference": theirs.series["model"]}
+            return exhibits | {"net_benefit": replace(ours, series=series)}
+    return exhibits
+
+
+def _columns(folds: Folds, seed: int) -> tuple[pd.DataFrame | None, pd.DataFrame | None]:
+    """The columns' importance, overall and for each of several outputs; None if it is too slow."""
     if not is_explained(folds.estimator) and count_columns(folds.views) > _MOST_SHUFFLED:
-        return None
+        return None, None
     if is_explained(folds.estimator) and folds.splitter is None:
         # A model that came fitted explains the columns in the order of its training data.
         folds = replace(folds, views=decoded(last_step(folds.estimator).match_views(folds.views)))
-    return ranked(column_table(folds, seed))
+    tables = column_tables(folds, seed)
+    each = pd.concat({name: ranked(x) for name, x in tables.items()}, names=["target"])
+    return ranked(strongest(tables, folds)), each if len(tables) > 1 else None

@@ -24,7 +24,8 @@ class Evaluation:
     ----------
     scores : DataFrame
         A row for each metric, `scoring` first, with `score`, `low`, `high`, and a column for each
-        baseline: `guess`, and with cross-validation plain models such as `linear` and `forest`.
+        baseline: any `reference`, `guess`, and with cross-validation
+        plain models such as `linear` and `forest`.
     comparison : DataFrame
         A row for each baseline, with its `description`, its `score` by `scoring`, and the
         model's `lead` over it, which has a paired interval from `low` to `high`.
@@ -33,16 +34,22 @@ class Evaluation:
         and any `site`. With repeats, an id has a row for each `repeat`.
     by_pattern : DataFrame
         As from `inspection.score_by_pattern`.
-    by_site : DataFrame or None
-        The score at each site, and that of the best `guess` there.
+    by_site, by_subgroup : DataFrame or None
+        The score in each, that of the best `guess` there, the key metrics of discrimination and
+        calibration, and a `note` with the cause of any gap.
+    by_target : DataFrame or None
+        By (target, metric), the scores of each of several numeric targets, or of over two classes.
     views : DataFrame or None
         As from `inspection.view_importance`, without refitting. None for a single view.
     columns : DataFrame or None
         `importance` and `direction` by (view, column), as from `inspection.feature_importance`
         but from the folds' models and without stability. None if it would take too long.
+    columns_by_target : DataFrame or None
+        The same by (target, view, column), if there are several targets or classes.
     exhibits : dict
         The curves and counts behind the page's figures, such as `"roc"`, `"calibration"`,
-        `"confusion"` and `"residuals"`, from the first repeat. `mvda.plot.chart` draws a curve.
+        `"net_benefit"`, `"confusion"` and `"residuals"`, from the first repeat.
+        `mvda.plot.chart` draws a curve.
     p_value : float or None
         Of the permutation test.
     data : DataFrame
@@ -55,7 +62,9 @@ class Evaluation:
     scoring : str
         The name of the main metric, which the comparisons and breakdowns use.
     metrics : DataFrame
-        Each built-in metric's `title`, and whether `lower_is_better`.
+        Each built-in metric's `title`, whether `lower_is_better`, and any `ideal` value.
+    target : str or None
+        The name of y, if it has one.
     positive : label or None
         The class that sensitivity, the curves and the directions are about, if there is one.
     confidence : float
@@ -72,8 +81,11 @@ class Evaluation:
     predictions: pd.DataFrame
     by_pattern: pd.DataFrame
     by_site: pd.DataFrame | None
+    by_subgroup: pd.DataFrame | None
+    by_target: pd.DataFrame | None
     views: pd.DataFrame | None
     columns: pd.DataFrame | None
+    columns_by_target: pd.DataFrame | None
     exhibits: Mapping[str, Chart | Counts]
     p_value: float | None
     data: pd.DataFrame
@@ -81,6 +93,7 @@ class Evaluation:
     observed: pd.DataFrame
     scoring: str
     metrics: pd.DataFrame
+    target: str | None
     positive: Any
     confidence: float
     n_samples: int
@@ -111,8 +124,8 @@ class Evaluation:
 
 
 def footnotes(result: Evaluation) -> list[str]:
-    """The lines under a printed table of scores: which class is the positive one, and p."""
-    titles = result.metrics["title"].filter(["sensitivity", "specificity"])
+    """The lines under a printed table of scores: the positive class or the horizon, and p."""
+    titles = result.metrics["title"].filter(["sensitivity", "specificity", "time_auc"])
     # Not every terminal's encoding has curly quotes.
     lines = [re.sub("[“”]", "'", ", ".join(titles))] if len(titles) else []
     if result.p_value is not None:

@@ -1,12 +1,13 @@
 """Fitted models, each with the rows that it has not seen."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import get_scorer_names
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
@@ -35,6 +36,7 @@ from mvda.inspection._arguments import (
     estimator_without,
     for_rows,
 )
+from mvda.inspection._confounders import confounder_basis
 from mvda.inspection._hidden_faults import repeated_samples, searchable
 from mvda.inspection._refitting import fitted_clone
 from mvda.inspection._seen import warn_of_training_samples
@@ -47,7 +49,7 @@ from mvda.inspection._splits import (
     splitter_for,
 )
 from mvda.inspection._unlabelled import PartlyLabelled, refuse_numbered_splits
-from mvda.messages import listed
+from mvda.messages import Name, Note, listed
 from mvda.targets import TargetKind, kind_of
 from mvda.targets.numbers import in_fitted_order
 
@@ -81,6 +83,9 @@ class Folds:
     half_models: list[Any] | None = None
     #: Whether outputs are ranked within each fold. Otherwise the training sets were `evened`.
     ranks_within: bool = True
+    #: The terms of the confounders for each row, and the views that they came from.
+    confounders: Array | None = None
+    confounding_views: Sequence[str] = ()
     #: Only if X has unlabelled samples too, for an estimator that learns from them.
     partly: PartlyLabelled | None = None
 
@@ -101,6 +106,8 @@ class Folds:
         scoring: Any = None,
         n_repeats: int = 1,
         positive: Any = None,
+        horizon: float | None = None,
+        adjust_for: Any = None,
         with_halves: bool = True,
     ) -> Self:
         """One fold of all rows for a fitted estimator; with `cv`, a fitted clone for each fold.
@@ -112,6 +119,7 @@ class Folds:
         arguments = checked_arguments(views, _view_spec(estimator), params or {})
         if cv is not None:
             arguments = _units(groups, sites) | arguments
+        basis, names = (None, []) if adjust_for is None else confounder_basis(adjust_for, views)
         partly = None
         if y is not None and getattr(last_step(estimator), "partly_labelled", False):
             rows, y = known_labels(views, y)
@@ -123,6 +131,7 @@ class Folds:
                 partly = PartlyLabelled(views, rows, others, arguments, groups, codes)
                 views, arguments = views[rows], for_rows(arguments, rows)
                 groups = None if groups is None else group_codes(views, groups[rows])
+                basis = None if basis is None else basis[rows]
                 sites = None if sites is None else sites[rows].remove_unused_categories()
         if cv is None:
             y = in_fitted_order(last_step(estimator), y)
@@ -133,7 +142,7 @@ class Folds:
             check_is_fitted(estimator, msg="This %(name)s is not fitted. Fit it, or pass cv=5.")
             warn_of_training_samples(estimator, views)
             target, y = target.known_to(estimator, y)
-        target = target.with_focus(estimator, y, positive=positive)
+        target = target.with_focus(estimator, y, positive=positive, horizon=horizon)
         metric, seed, order = _scoring(scoring, target), rng.randint(2**31 - 1), id_order(views)
         if (numbers := searchable(views)) is not None:
             target.warn_of_leaks(numbers, y)
@@ -144,11 +153,11 @@ class Folds:
         folds = cls(
             estimator, views, target, y, metric, groups, sites, n_jobs, verbose, seed, with_halves
         )
+        folds = replace(folds, confounders=basis, confounding_views=names, partly=partly)
         if cv is not None:
             return replace(
                 folds,
                 arguments=arguments,
-                partly=partly,
                 splitter=splitter_for(cv, n_repeats, groups, folds.site_codes, order, rng),
             ).refitted_to(y)
         model = on_source(estimator) if isinstance(scoring, SourceScorer) else estimator
@@ -188,6 +197,10 @@ class Folds:
         """Each sample's site as a number."""
         return None if self.sites is None else self.sites.codes
 
+    def labelled(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The rows of the folds' samples, from a table with a row for each sample of X."""
+        return table if self.partly is None else table.iloc[self.partly.labelled]
+
     def among(self, wanted: Array) -> Self:
         """The same models, tested on the `wanted` rows alone."""
         splits = [(train[wanted[train]], test[wanted[test]]) for train, test in self.splits]
@@ -212,15 +225,18 @@ class Folds:
         """One model, whose training rows and test rows are all the rows."""
         return replace(self, splits=[(self.order, self.order)])._fitted()
 
-    def refitted_without(self, name: str) -> Self:
-        """Models that never saw this view. Every row of the folds must have another."""
-        return replace(
-            self,
-            estimator=estimator_without(self.estimator, name, self.views.names),
-            views=self.views.drop(name),
-            arguments=arguments_without(self.arguments, name),
-            partly=self.partly and self.partly.without(name),
-        )._fitted()
+    def refitted_without(self, *names: str) -> Self:
+        """Models that never saw these views. Every row of the folds must have another."""
+        folds = self
+        for name in names:
+            folds = replace(
+                folds,
+                estimator=estimator_without(folds.estimator, name, folds.views.names),
+                views=folds.views.drop(name),
+                arguments=arguments_without(folds.arguments, name),
+                partly=folds.partly and folds.partly.without(name),
+            )
+        return folds._fitted()
 
     def refitted_as(self, estimator: Any, views: Views) -> Self:
         """Another estimator on the same splits, and on other views of the same samples."""
@@ -249,7 +265,7 @@ class Folds:
         data = (self._training_data(train, test) for train, test in splits)
         # Not every backend of joblib can yield, so it is asked to only for the bar.
         fits = Parallel(self.n_jobs, return_as="generator" if self.verbose else "list")(
-            delayed(fitted_clone)(self.estimator, *own) for own in data
+            delayed(_fit)(self.target, self.estimator, *own) for own in data
         )
         models = with_progress(fits, title, self.verbose, len(splits))
         # Held-out rows are the source's, which an adapted model would take for the target's.
@@ -260,6 +276,21 @@ class Folds:
         if self.partly is not None:
             return self.partly.training_data(train, test, y)
         return self.views[train], y, for_rows(self.arguments, train)
+
+
+def _fit(target: TargetKind, estimator: Any, X: Views, y: Array, arguments: Arguments) -> Any:
+    model = fitted_clone(estimator, X, y, arguments)
+    target.note_training(model, X)
+    return model
+
+
+def is_fitted(estimator: Any) -> bool:
+    """Return whether the estimator has been fitted."""
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
 
 
 def checked_views(estimator: Any, X: ViewsLike) -> Views:
@@ -297,11 +328,22 @@ def _scoring(scoring: Any, target: TargetKind) -> Any:
         scoring = scoring.scoring
     if scoring is None:
         return next(iter(target.metrics))
-    usual = [name for name, metric in target.metrics.items() if metric.is_usual]
+    usual = [
+        name for name, metric in target.metrics.items() if metric.is_usual and not metric.ideal
+    ]
     names = [*target.metrics, *get_scorer_names()]
     if not callable(scoring) and not (isinstance(scoring, str) and scoring in names):
         raise ValueError(
-            f"scoring must be one of {listed(usual, 20)}, or any one scoring of "
-            f"scikit-learn, not {scoring!r}."
+            Note(
+                "{name} must be one of {usual}, or any one scoring of scikit-learn, not {given!r}.",
+                name=Name("scoring"),
+                usual=listed(usual, 20),
+                given=scoring,
+            )
+        )
+    if isinstance(scoring, str) and (metric := target.metrics.get(scoring)) and metric.ideal:
+        raise ValueError(
+            f"{scoring!r} is best at {metric.ideal}, so models cannot be ranked by it. It is "
+            "among the scores anyway."
         )
     return scoring

@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from mvda._parameters import check_positive
 from mvda._types import PerSample, Seed, ViewsLike
 from mvda.inspection._contributions import count_columns, is_explained
-from mvda.inspection._credit import column_table, ranked
+from mvda.inspection._credit import column_tables, ranked, strongest
 from mvda.inspection._folds import Folds, checked_views
 from mvda.inspection._stability import stability
 from mvda.messages import each_warning_once
@@ -26,6 +26,7 @@ def feature_importance(
     X: ViewsLike,
     y: PerSample,
     *,
+    adjust_for: Any = None,
     positive: Any = None,
     groups: PerSample = None,
     sites: PerSample = None,
@@ -56,6 +57,11 @@ def feature_importance(
         the column takes other samples' values, and 2,000 columns are the limit.
     X, y, groups, params, n_jobs, random_state, verbose
         As in `score_by_pattern`. A group stays in one half, and counts once in the test.
+    adjust_for : str or list of str, or a table with a row for each sample, optional
+        Confounders, such as age and sex: the names of views, or their values. What they explain,
+        by smooth curves, is taken off the contributions and the target, so a column counts only
+        for what it adds (Shah and Peters 2020). Named views are left out of the result, and
+        samples with a gap in a confounder out of the test.
     positive : label, optional
         Of two classes, the one that directions are about. The default is that of `mvda.evaluate`.
     sites : one value for each sample, optional
@@ -79,7 +85,8 @@ def feature_importance(
           of the positive one, `attrs["target"]`.
         - `category`, if X has categories: the one that matters most, and that `direction` is about.
         - `target`, with more classes or outputs: the one for which the column matters most, and
-          that `direction` is about.
+          that `importance` and `direction` are about. Several numeric targets are each measured
+          in their standard deviations.
         - `stability`: the share of the refits that found the column.
         - `stable`: whether that is at least 0.6.
 
@@ -110,6 +117,7 @@ def feature_importance(
             y,
             cv=2,
             positive=positive,
+            adjust_for=adjust_for,
             with_halves=False,
             n_repeats=n_repeats,
             groups=groups,
@@ -120,7 +128,7 @@ def feature_importance(
             rng=rng,
         )
         seed = rng.randint(2**31 - 1)
-        table = column_table(halves.refitted_on_all(), seed)
+        table = strongest(column_tables(halves.refitted_on_all(), seed), halves)
         table["stability"] = stability(halves, n_candidates, seed).reindex(
             table.index, fill_value=0
         )

@@ -69,15 +69,23 @@ class Intervals:
         """With a seed from `rng`."""
         return cls(confidence, rng.randint(2**31 - 1))
 
-    def bootstrap(self, statistic: Callable[[Array], float], units: Array) -> Estimate:
-        """Return a statistic of entries' positions, with its errors from resampling whole units."""
+    def bootstrap(
+        self, statistic: Callable[[Array], float], units: Array, is_ratio: bool = False
+    ) -> Estimate:
+        """Return a statistic of entries' positions, with its errors from resampling whole units.
+
+        Those of a ratio are relative ones, times its value: a few huge ratios would swamp others.
+        """
+        value = statistic(np.arange(len(units)))
         count, errors = len(np.unique(units)), np.full(_RESAMPLES, np.nan)
-        if count >= _FEWEST_UNITS:
+        if count >= _FEWEST_UNITS and not np.isnan(value):
             values = np.array([statistic(drawn) for drawn in _resamples(units, self.seed)])
+            if is_ratio:
+                values = value * np.log(np.where(values > 0, values, np.nan))
             if (defined := np.isfinite(values)).mean() >= 0.8:
                 errors = np.where(defined, values - values[defined].mean(), 0)
                 errors *= np.sqrt(count / (count - 1) / defined.sum())
-        return Estimate(statistic(np.arange(len(units))), errors, count)
+        return Estimate(value, errors, count)
 
     def around(
         self, estimate: Estimate, bounds: tuple[float, float], heeds: str, trained: float
@@ -90,6 +98,9 @@ class Intervals:
         widening = 1 + _TRAINING_VARIANCE[heeds] * _instability(estimate)
         level, count = (1 + self.confidence) / 2, estimate.n_units
         reach = stdtrit(count - 1, level) * np.sqrt(variance * widening)
+        # If errors fall as 1 / √n, fitting on all samples gains this share of what halving loses.
+        ahead = (1 - trained**0.5) / (2**0.5 - 1)
+        halved = np.nan_to_num((estimate.of_halves or estimate).value, nan=value)
         if np.isnan(value):
             return np.nan, np.nan
         if estimate.n_trials is not None:
@@ -108,11 +119,18 @@ class Intervals:
         elif np.isfinite(bounds).all():
             low, high = _wilson(value, reach**2 / (value * (1 - value)))
         else:
+            # On the logarithm of the distance from the one bound.
             edge = min(bounds, key=abs)
-            powers = np.array([-1, 1]) * min(reach / abs(value - edge), 50)
-            low, high = np.sort(edge + (value - edge) * np.exp(powers))
-        gain = np.clip(_gain_from_all_samples(estimate, trained), low - high, high - low)
-        return float(max(low + min(gain, 0), bounds[0])), float(min(high + max(gain, 0), bounds[1]))
+            reach = min(reach / abs(value - edge), 50)
+            gain = (
+                ahead * np.log(max((value - edge) / (halved - edge), 1e-12))
+                if halved != edge
+                else 0
+            )
+            low, high = np.sort(edge + (value - edge) * np.exp(_stretched(-reach, reach, gain)))
+            return float(low), float(high)
+        low, high = np.clip(_stretched(low, high, ahead * (value - halved)), *bounds)
+        return float(low), float(high)
 
 
 def _instability(estimate: Estimate) -> float:
@@ -126,11 +144,10 @@ def _instability(estimate: Estimate) -> float:
     return max(1 - shared**2 / (ours @ ours) / (theirs @ theirs), 0) if shared > 0 else 1.0
 
 
-def _gain_from_all_samples(estimate: Estimate, trained: float) -> float:
-    """Return the change that fitting on all samples would bring, if errors fall as 1 / √n."""
-    if estimate.of_halves is None or np.isnan(estimate.of_halves.value):
-        return 0.0
-    return (estimate.value - estimate.of_halves.value) * (1 - trained**0.5) / (2**0.5 - 1)
+def _stretched(low: float, high: float, gain: float) -> tuple[float, float]:
+    """Return an interval that is extended to the side of the `gain`, by its own width at most."""
+    gain = np.clip(gain, low - high, high - low)
+    return low + min(gain, 0), high + max(gain, 0)
 
 
 def _wilson(share: float, spread: float) -> tuple[float, float]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sized
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,14 +21,21 @@ from mvda.drawing import (
     scores as draw_scores,
     view_importance,
 )
-from mvda.messages import Note, rounded
+from mvda.messages import Note, listed, rounded
 
 if TYPE_CHECKING:
     from mvda.inspection._evaluation import Evaluation
 
 #: The most rows of a table or a figure. The result holds them all.
 _MOST_ROWS = 15
+_MOST_PARTS = 50
+#: With several targets or classes, each has this many top columns.
+_MOST_OF_EACH = 3
+#: In characters: more than half a page.
+_WIDE_TABLE = 60
 _WIDTH = 4.6
+#: For each class by itself, these are not about the positive one.
+_PLAIN_TITLES = {"sensitivity": "sensitivity", "ppv": "positive predictive value"}
 #: The fields in which notes name samples or quote their cells.
 _SAMPLE_FIELDS = {"ids", "index", "places", "sample", "samples"}
 #: What each style of chart shows of single samples.
@@ -47,7 +55,8 @@ def evaluation_page(result: Evaluation, *, show_samples: bool = False) -> Page:
     show_samples : bool, default=False
         Whether notes name samples, and figures have a point for each sample.
     """
-    page = Page(f"Evaluation of {result.model}", f"On {result.n_samples:,} held-out samples")
+    about = "" if result.target is None else f"Predicts {result.target}. "
+    page = Page(f"Evaluation of {result.model}", f"{about}On {result.n_samples:,} held-out samples")
     names_samples = any(_without_samples(note) != note for note in result.notes)
     if not show_samples:
         exhibits = {k: x for k, x in result.exhibits.items() if _style(x) != "points"}
@@ -55,7 +64,7 @@ def evaluation_page(result: Evaluation, *, show_samples: bool = False) -> Page:
     shown = [_SHOWS[style] for style in _SHOWS if style in map(_style, result.exhibits.values())]
     shown += ["any that the notes quote"] * (show_samples and names_samples)
     page.discloses(ids=show_samples and names_samples, values=", and ".join(shown))
-    for add in (_overview, _data, _scores, _exhibits, _subsets, _views, _columns):
+    for add in (_overview, _data, _scores, _targets, _exhibits, _subsets, _views, _columns):
         add(page, result)
     return page.section("Methods").text(result.methods)
 
@@ -86,6 +95,9 @@ def _overview(page: Page, result: Evaluation) -> None:
     sentences = [_verdict(result, row) for _, row in result.comparison.iterrows()]
     if result.positive is not None:
         sentences.insert(0, f"The positive class is “{result.positive}”.")
+    for noun, table in (("site", result.by_site), ("subgroup", result.by_subgroup)):
+        if table is not None:
+            sentences.append(_weak_parts(result, noun, table))
     if result.p_value is not None:
         sentences.append(
             f"A permutation test against shuffled targets gives p = {result.p_value:.2g}."
@@ -101,9 +113,28 @@ def _verdict(result: Evaluation, baseline: pd.Series) -> str:
         verdict = "is worse than"
     else:
         verdict = "cannot be told apart from"
-    scores = f"{_number(result.scores['score'].iloc[0])} against {_number(baseline['score'])}"
+    sign = -1 if _lower_is_better(result, result.scoring) else 1
+    ours = baseline["score"] + sign * baseline["lead"]  # on the samples that both cover
+    scores = f"{_number(ours)} against {_number(baseline['score'])}"
     title = _title(result, result.scoring)
     return f"The model {verdict} {baseline['description']} ({title} {scores})."
+
+
+def _weak_parts(result: Evaluation, noun: str, table: pd.DataFrame) -> str:
+    """A sentence on the sites or subgroups in which the model does not beat their own guess."""
+    sign = -1 if _lower_is_better(result, result.scoring) else 1
+    lead = sign * (table["score"] - table["guess"])
+    groups = {
+        "is no better than the local guess": table.index[lead <= 0],
+        "cannot be scored": table.index[lead.isna()],
+    }
+    found = [
+        f"{verdict} in {len(names)} of {len(table)} {noun}s: {listed(names, _MOST_ROWS)}"
+        for verdict, names in groups.items()
+        if len(names)
+    ]
+    verdict = "; and it ".join(found) or f"scores better than the local guess in every {noun}"
+    return f"The model {verdict}."
 
 
 def _data(page: Page, result: Evaluation) -> None:
@@ -124,26 +155,46 @@ def _data(page: Page, result: Evaluation) -> None:
 def _scores(page: Page, result: Evaluation) -> None:
     table = result.scores.drop(columns=["score", "low", "high"]).map(_number)
     table.insert(0, "model", _with_interval(result.scores, "score", "low", "high"))
-    table.index = [
-        _title(result, name) + "\xa0↓" * _lower_is_better(result, name) for name in table.index
-    ]
+    table.index = [_marked_title(result, name) for name in table.index]
     page.section("Scores").table(
-        table, "The model, with its interval, and the baselines. With ↓, lower is better."
+        table,
+        "The model, with its interval, and the baselines, which the next table describes. With ↓, "
+        "lower is better; with →1, one is best.",
     )
     leads = result.comparison
     page.table(
-        _with_interval(leads, "lead", "low", "high").to_frame("lead of the model"),
+        leads[["description"]].assign(
+            **{"lead of the model": _with_interval(leads, "lead", "low", "high")}
+        ),
         f"How much better the model's {_title(result, result.scoring)} is, on the same samples.",
     )
+
+
+def _targets(page: Page, result: Evaluation) -> None:
+    if result.by_target is not None:
+        cells = _with_interval(result.by_target, "score", "low", "high")
+        table = cells.unstack().reindex(index=cells.index.unique(0), columns=cells.index.unique(1))
+        table.columns = [_PLAIN_TITLES.get(x) or _marked_title(result, x) for x in table.columns]
+        page.table(table.rename_axis(None), "Each target or class by itself.")
 
 
 def _exhibits(page: Page, result: Evaluation) -> None:
     page.section("Predictions against the truth")
     for exhibit in result.exhibits.values():
         if isinstance(exhibit, Chart):
-            page.figure(_drawing(chart, exhibit), exhibit.caption)
+            size = (_WIDTH, 3.8 if exhibit.at_risk is None else 4.4)
+            page.figure(_drawing(chart, exhibit), exhibit.caption, size=size)
         elif isinstance(exhibit, Counts):
-            page.table(exhibit.table, exhibit.caption, shaded=True)
+            page.table(_numbered(exhibit.table), exhibit.caption, shaded=True)
+
+
+def _numbered(table: pd.DataFrame) -> pd.DataFrame:
+    """A wide table whose columns repeat its rows' names, with the rows' numbers in their place."""
+    if not table.columns.equals(table.index) or sum(len(str(x)) + 3 for x in table) < _WIDE_TABLE:
+        return table
+    numbers = [f"#{number}" for number in range(1, len(table) + 1)]
+    rows = pd.MultiIndex.from_arrays([numbers, table.index], names=[None, table.index.name])
+    return pd.DataFrame(table.to_numpy(), rows, numbers)
 
 
 def _subsets(page: Page, result: Evaluation) -> None:
@@ -154,15 +205,20 @@ def _subsets(page: Page, result: Evaluation) -> None:
             _score_table(top, title),
             "Samples that lack a view may differ in other ways too" + _shown(result.by_pattern),
         )
-    if result.by_site is not None:
-        top = result.by_site.nlargest(_MOST_ROWS, "n_samples").sort_index()
-        table = _score_table(top, title).assign(guess=top["guess"].map(_number))
-        caption = "The guess is the best one for that site" + _shown(result.by_site)
-        page.section("By site").table(table, caption)
-        draw = _drawing(draw_scores, top)
-        page.figure(
-            draw, "The score at each site, and its number of samples.", size=_size(len(top))
-        )
+    for noun, parts in (("site", result.by_site), ("subgroup", result.by_subgroup)):
+        if parts is None:
+            continue
+        top = parts[parts["n_samples"].rank(method="first", ascending=False) <= _MOST_PARTS]
+        others = top.loc[:, "guess":].drop(columns="note").map(_number)
+        table = _score_table(top, title).join(others.rename(columns=partial(_marked_title, result)))
+        if top["note"].any():
+            table["cause of gaps"] = top["note"]
+        caption = f"The guess is the best one for that {noun}" + _shown(parts, _MOST_PARTS)
+        of = ", ".join(parts.attrs.get("columns", ()))
+        page.section(f"By {noun}" + f" of {of}" * bool(of)).table(table, caption)
+        draw = _drawing(draw_scores, _titled(top, title))
+        caption = f"The score in each {noun}, and its number of samples."
+        page.figure(draw, caption, size=_size(len(top)))
 
 
 def _views(page: Page, result: Evaluation) -> None:
@@ -182,7 +238,7 @@ def _views(page: Page, result: Evaluation) -> None:
         "repeat each other do well alone, yet little is lost without any one of them."
     )
     page.table(table, f"By {title}" + _shown(result.views))
-    draw = _drawing(view_importance, top)
+    draw = _drawing(view_importance, _titled(top, title))
     page.figure(draw, "The score lost without each view, with its interval.", size=_size(len(top)))
 
 
@@ -209,11 +265,32 @@ def _columns(page: Page, result: Evaluation) -> None:
         return
     top, target = used.iloc[:_MOST_ROWS], result.columns.attrs.get("target")
     about = "The most important columns" + (
-        "" if target is None else f", with directions for “{target}”"
+        ", each for the target or class that it matters most for"
+        if "target" in top
+        else f", with directions for “{target}”" * (target is not None)
     )
     page.table(top, about + _shown(used), formats={"importance": "#.3g", "direction": "+.2f"})
     draw = _drawing(feature_importance, top)
-    page.figure(draw, "Whether high values raise or lower the output.", size=_size(len(top), 0.24))
+    names = top.reset_index().drop(columns=["importance", "direction"]).astype(str)
+    # Room for the labels, whose parts are each cut at about 20 characters.
+    width = max(_WIDTH, 2.4 + 0.085 * names.map(len).clip(upper=20).sum(axis=1).max())
+    page.figure(
+        draw, "Whether high values raise or lower the output.", size=(width, 1.1 + 0.24 * len(top))
+    )
+    if result.columns_by_target is not None:
+        each = result.columns_by_target.query("importance > 0")
+        page.table(
+            each.groupby(level="target", sort=False).head(_MOST_OF_EACH),
+            f"The top {_MOST_OF_EACH} columns of each target or class, in its own units.",
+            formats={"importance": "#.3g", "direction": "+.2f"},
+        )
+
+
+def _titled(frame: pd.DataFrame, title: str) -> pd.DataFrame:
+    """The table with its scoring named in words, for a figure's axis."""
+    frame = frame.copy()
+    frame.attrs["scoring"] = title
+    return frame
 
 
 def _score_table(frame: pd.DataFrame, title: str) -> pd.DataFrame:
@@ -236,6 +313,13 @@ def _shown(rows: Sized, most: int = _MOST_ROWS) -> str:
 
 def _title(result: Evaluation, metric: str) -> str:
     return result.metrics["title"].get(metric, metric)
+
+
+def _marked_title(result: Evaluation, metric: str) -> str:
+    """The title, with a sign if a higher value is not the better one."""
+    ideal = result.metrics["ideal"].get(metric)
+    mark = "\xa0↓" * _lower_is_better(result, metric) if pd.isna(ideal) else f"\xa0→{ideal:g}"
+    return _title(result, metric) + mark
 
 
 def _lower_is_better(result: Evaluation, metric: str) -> bool:

@@ -25,6 +25,7 @@ def score_by_pattern(
     *,
     scoring: Any = None,
     positive: Any = None,
+    horizon: float | None = None,
     cv: Any = None,
     groups: PerSample = None,
     sites: PerSample = None,
@@ -51,6 +52,8 @@ def score_by_pattern(
         sees predictions, not X.
     positive : label, optional
         The class that a scoring such as "sensitivity" or "f1" is about, as in `mvda.evaluate`.
+    horizon : float, optional
+        For survival, the time that a scoring such as "time_auc" is about.
     cv : int, "sites", splitter or iterable of splits, optional
         By default the estimator is already fitted, and X and y are held-out data. With `cv`,
         clones of it are cross-validated. A number gives shuffled folds, stratified for classes.
@@ -96,6 +99,7 @@ def score_by_pattern(
         y,
         scoring=scoring,
         positive=positive,
+        horizon=horizon,
         cv=cv,
         groups=groups,
         sites=sites,
@@ -116,6 +120,7 @@ def view_importance(
     refit: bool | None = None,
     scoring: Any = None,
     positive: Any = None,
+    horizon: float | None = None,
     cv: Any = None,
     groups: PerSample = None,
     sites: PerSample = None,
@@ -140,7 +145,7 @@ def view_importance(
         As in `score_by_pattern`.
     refit : bool, optional
         Whether to refit too, once for each view and fold. By default, whenever `cv` is given.
-    scoring, positive, cv, groups, sites, params, confidence, n_jobs, random_state, verbose
+    scoring, positive, horizon, cv, groups, sites, params, confidence, n_jobs, random_state, verbose
         As in `score_by_pattern`.
 
     Returns
@@ -172,6 +177,7 @@ def view_importance(
         y,
         scoring=scoring,
         positive=positive,
+        horizon=horizon,
         cv=cv,
         groups=groups,
         sites=sites,
@@ -194,6 +200,7 @@ def score_by_missing_rate(
     n_repeats: int = 3,
     scoring: Any = None,
     positive: Any = None,
+    horizon: float | None = None,
     cv: Any = None,
     groups: PerSample = None,
     sites: PerSample = None,
@@ -216,7 +223,7 @@ def score_by_missing_rate(
         The probabilities with which each view of each sample is hidden.
     n_repeats : int, default=3
         How many draws are pooled at each rate.
-    scoring, positive, cv, groups, sites, params, confidence, n_jobs, random_state, verbose
+    scoring, positive, horizon, cv, groups, sites, params, confidence, n_jobs, random_state, verbose
         As in `score_by_pattern`.
 
     Returns
@@ -245,6 +252,7 @@ def score_by_missing_rate(
         y,
         scoring=scoring,
         positive=positive,
+        horizon=horizon,
         cv=cv,
         groups=groups,
         sites=sites,

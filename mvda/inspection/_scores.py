@@ -18,6 +18,7 @@ from mvda.data import Views
 from mvda.inspection._folds import Folds
 from mvda.inspection._intervals import Estimate, Intervals
 from mvda.messages import listed
+from mvda.targets import Metric
 
 _METHODS = ("predict", "predict_proba", "decision_function")
 
@@ -68,6 +69,7 @@ class Score:
         self._scoring, self._estimates = scoring, dict[Intervals, Estimate]()
         self.name = scoring if isinstance(scoring, str) else "score"
         self._metric = target.metrics.get(scoring) if isinstance(scoring, str) else None
+        self._metric = scoring if isinstance(scoring, Metric) else self._metric
         y = held_out.folds.y[held_out.rows]
         self._truth = y if self._metric else target.as_given(y)
         self._scorer = None if self._metric else get_scorer(scoring)
@@ -162,7 +164,8 @@ class Score:
             said = self._predicted(self._metric.output)[at]
             successes = self._metric.successes(self._truth[at], said)
             return Estimate.of_share(successes, self.held_out.rows[at], units)
-        return intervals.bootstrap(lambda drawn: self.of(at[drawn]), units)
+        is_ratio = self._bounds == (0, np.inf) and self.sign > 0
+        return intervals.bootstrap(lambda drawn: self.of(at[drawn]), units, is_ratio)
 
     def _of(self, positions: Array) -> float:
         truth = self._truth[positions]

@@ -12,7 +12,7 @@ from sklearn.model_selection import check_cv
 
 from mvda._parameters import check_positive
 from mvda._types import Array
-from mvda.messages import Note, Option, warn
+from mvda.messages import Name, Note, Option, warn
 from mvda.statistics import splitter
 
 #: A fold with fewer test samples is too small to rank them within it.
@@ -39,17 +39,35 @@ def splitter_for(
     if isinstance(cv, Integral):
         if groups is not None and (n_groups := len(np.unique(groups))) < int(cv):
             raise ValueError(
-                f"{n_groups} groups cannot fill {cv} folds: pass cv={n_groups}. A group is one "
-                "subject's samples; labs or hospitals go in sites=."
+                Note(
+                    "{count} groups cannot fill {folds} folds: pass {fewer}. A group is one "
+                    "subject's samples; labs or hospitals go in {sites}.",
+                    count=n_groups,
+                    folds=cv,
+                    fewer=Option("cv", n_groups),
+                    sites=Option("sites"),
+                )
             )
         seeds = [rng.randint(2**31 - 1) for _ in range(n_repeats)]
         return partial(_shuffled_folds, int(cv), seeds, groups, order)
     if n_repeats > 1:
-        raise ValueError("n_repeats needs a number of folds, such as cv=5.")
+        raise ValueError(
+            Note(
+                "{name} needs a number of folds, such as {cv}.",
+                name=Name("n_repeats"),
+                cv=Option("cv", 5),
+            )
+        )
     if not isinstance(cv, str) or cv != "sites":
         return partial(_given_splits, check_cv(cv), groups)
     if sites is None or len(np.unique(sites)) < 2:
-        raise ValueError('cv="sites" holds out each site in turn: pass sites=, with two or more.')
+        raise ValueError(
+            Note(
+                "{cv} holds out each site in turn: pass {sites}, with two or more.",
+                cv=Option("cv", "sites"),
+                sites=Option("sites"),
+            )
+        )
     return lambda *_: _by_site(sites, groups, order)
 
 

@@ -26,10 +26,12 @@ def _found(folds: Folds, number: int, n_candidates: int, seed: int) -> pd.Series
     rows, found = folds.rows[entries], []
     signals = centred(folds.target.signal(folds.y[rows]), folds, rows).T
     units = rows if folds.groups is None else folds.groups[rows]
+    n_terms = 0 if folds.confounders is None else folds.confounders.shape[1]
+    freedom = max(1 - n_terms / len(rows), 0)
     for parts, signal in zip(centred_contributions(folds, entries, seed), signals, strict=True):
         top = np.argsort(-parts.to_numpy().std(axis=0), kind="stable")[:n_candidates]
         level = _FALSE_FINDS / (2 * len(top) * len(signals))
-        z = association(parts.to_numpy()[:, top], signal, units).max(axis=0)
+        z = association(parts.to_numpy()[:, top], signal, units).max(axis=0) * np.sqrt(freedom)
         found.append(pd.Series(1.0, parts.columns[top[z > -ndtri(level)]]))
     together = pd.concat(found)
     return together[~together.index.duplicated()]

@@ -22,6 +22,7 @@ from mvda.targets.survival import (
     events_and_times,
     harrell_concordance,
     median_times,
+    risk_cutoffs,
     survival_curves,
 )
 
@@ -49,6 +50,8 @@ class LandmarkSurvival(Learner):
     experts_ : DataFrame
         Each expert's `kind`, what was chosen for it, its held-out concordance (`strength`), and
         its weight when a sample has every view.
+    risk_cutoffs_ : array of shape (2,)
+        The risks that part the training samples, as held out, into low, medium and high thirds.
     adaptation_ : list of str
         What `mvda.adapt` changed; empty after `fit`.
 
@@ -113,6 +116,11 @@ class LandmarkSurvival(Learner):
         Lazy if X holds Dask arrays, as the other predictions are.
         """
         return self._map_evidence(X, _risks)
+
+    @property
+    def risk_cutoffs_(self) -> Array:
+        held_out = self.record_.held_out
+        return risk_cutoffs(held_out.fused()[:, 0].astype(float), held_out.weights)
 
     def predict_survival(self, X: ViewsLike, times: Any) -> Array:
         """The probability of no event up to each of the `times`, of shape (samples, times).

@@ -18,6 +18,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def plain(value: float) -> str:
+    """Four significant digits, and no exponent for a large value: 1,520 or 0.0315."""
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
 def rounded(value: float) -> str:
     """Three decimals; or two digits, if those would hide a value that is not zero."""
     return f"{value:.2g}" if 1e-12 <= abs(value) < 1e-3 else f"{value:z.3f}"

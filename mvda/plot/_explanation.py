@@ -11,7 +11,7 @@ from mvda.drawing import (
     GREY,
     RED,
     axes,
-    column_label,
+    column_labels,
     legend_above,
     literal,
     name_rows,
@@ -43,7 +43,7 @@ def explanation(
     parts = result.values.iloc[position]
     parts = parts[parts != 0].sort_values(key=np.abs, ascending=False)
     n_columns += len(parts) == n_columns + 1  # a bar for the rest would hide just one name
-    names, steps = [column_label(*label) for label in parts.index[:n_columns]], parts.to_numpy()
+    names, steps = column_labels(parts.index[:n_columns]), parts.to_numpy()
     if len(parts) > n_columns:
         names.append(f"{len(parts) - n_columns:,} more")
         steps = np.append(steps[:n_columns], steps[n_columns:].sum())

@@ -4,6 +4,7 @@ from mvda.targets._calibration import Calibrated, Calibration, LinearCalibration
 from mvda.targets._choice import kind_of
 from mvda.targets._conformal import Examples, Regions
 from mvda.targets._kind import TargetKind
+from mvda.targets._metric import Metric
 from mvda.targets._new_site import FeaturePair, SiteBatch, SiteFit, SiteLabels, Targets
 from mvda.targets._rows import TargetRows
 from mvda.targets._strata import groups_like_sites, warn_if_confounded
@@ -14,6 +15,7 @@ __all__ = [
     "Examples",
     "FeaturePair",
     "LinearCalibration",
+    "Metric",
     "Regions",
     "SiteBatch",
     "SiteFit",

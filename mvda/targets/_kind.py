@@ -226,6 +226,19 @@ class TargetKind(ABC):
     def metrics(self) -> Mapping[str, Metric]:
         """By name, the weightiest first. The very first is the default."""
 
+    @property
+    def metrics_by_target(self) -> Mapping[Any, Mapping[str, Metric]]:
+        """The metrics of each output or class by itself, where the `metrics` are means of those."""
+        return {}
+
+    def lack(self, y: Array) -> str:
+        """What these targets lack for some of the metrics, such as "no events"; or nothing."""
+        return ""
+
+    def note_training(self, model: Any, views: Views) -> None:
+        """Store on a fold's own model what its outputs need to know of its training samples."""
+        return
+
     @abstractmethod
     def fold_strata(self, y: Array) -> Array | None:
         """Codes that every fold of a cross-validation should have in the same shares, if any."""

@@ -36,6 +36,22 @@ class Metric:
     successes: Callable[[Array, Array], Array] | None = None
     #: Whether it is reported unasked.
     is_usual: bool = True
+    #: Whether it is also reported for each site and subgroup.
+    is_key: bool = False
+    #: The best value, if that is neither the highest nor the lowest.
+    ideal: float | None = None
+
+    @classmethod
+    def slope(cls, output: str, function: Callable[..., Any], about: str = "") -> Self:
+        """Return a calibration slope. Under 1, the predictions are too extreme."""
+        title, bounds = f"calibration slope {about}".strip(), (-np.inf, np.inf)
+        return cls(title, output, function, bounds=bounds, within_folds=True, is_key=True, ideal=1)
+
+    @classmethod
+    def ratio(cls, output: str, function: Callable[..., Any], of: str) -> Self:
+        """Return a ratio of observed to expected. Over 1, the predicted risks are too low."""
+        title = f"observed / expected {of}"
+        return cls(title, output, function, bounds=(0, np.inf), is_key=True, ideal=1)
 
     @classmethod
     def share(

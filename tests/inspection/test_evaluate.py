@@ -71,7 +71,12 @@ def test_classes_have_scikit_learns_scores_and_predictions(y):
         expected["sensitivity"], expected["specificity"] = metrics.recall_score(
             y, said, average=None
         )
-    assert result.scores["score"].to_dict() == pytest.approx(expected)
+        expected["ppv"], expected["npv"] = metrics.precision_score(y, said, average=None)
+        expected["observed_expected"] = np.mean(y == "ill") / proba[:, 0].mean()
+    else:
+        recalls = result.by_target.xs("sensitivity", level="metric")["score"]
+        assert_allclose(recalls, metrics.recall_score(y, said, average=None))
+    assert result.scores["score"][list(expected)].to_dict() == pytest.approx(expected)
     guess = result.scores["guess"]
     assert guess["accuracy"] == pd.Series(y).value_counts(True).max() and guess["roc_auc"] == 0.5
     assert result.predictions.index.tolist() == IDS
@@ -85,9 +90,9 @@ def test_classes_have_scikit_learns_scores_and_predictions(y):
 def test_numbers_have_scikit_learns_scores_and_predictions(y):
     result, said = quick(RIDGE, X, y), cross_val_predict(RIDGE, X, y, cv=FOLDS)
     functions = metrics.r2_score, metrics.root_mean_squared_error, metrics.mean_absolute_error
-    assert_allclose(result.scores["score"], [function(y, said) for function in functions])
+    assert_allclose(result.scores["score"][:3], [function(y, said) for function in functions])
     best = [0, y.std(axis=0).mean(), np.abs(y - np.median(y, axis=0)).mean()]
-    assert_allclose(result.scores["guess"], best, atol=1e-12)
+    assert_allclose(result.scores["guess"][:3], best, atol=1e-12)
     assert_allclose(result.predictions.filter(like="predicted").squeeze(), said)
 
 

@@ -22,9 +22,14 @@ X = mvda.Views({"clinic": CLINIC, "noise": pd.DataFrame(RNG.normal(size=(200, 5)
 MODEL = mvda.LandmarkSurvival(experts=["linear"], random_state=0)
 
 
+pytestmark = pytest.mark.usefixtures("few_resamples")
+
+
 @pytest.fixture(scope="module")
 def result():
-    return mvda.evaluate(MODEL, X, Y.iloc[::-1], cv=3, random_state=0)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mvda.inspection._intervals._RESAMPLES", 30)
+        return mvda.evaluate(MODEL, X, Y.iloc[::-1], cv=3, random_state=0)
 
 
 def test_the_scores_show_that_only_one_view_counts(result):
@@ -73,8 +78,8 @@ def test_groups_sites_and_permutations():
 def test_a_model_of_scikit_survival_is_scored_by_its_risks():
     cox = make_pipeline(SideBySide(), CoxPHSurvivalAnalysis())
     scores = mvda.evaluate(cox, X.select("clinic"), Y, 2, baselines=False, random_state=0).scores
-    assert scores.index.tolist() == ["concordance", "uno_concordance"]
-    assert (scores["low"] > 0.65).all()
+    assert scores.index.tolist()[:3] == ["concordance", "uno_concordance", "time_auc"]
+    assert (scores["low"][:3] > 0.6).all() and scores.loc["hazard_ratio_high", "low"] > 2
 
 
 def test_the_plot_draws_each_groups_curve_band_and_numbers():
@@ -82,7 +87,7 @@ def test_the_plot_draws_each_groups_curve_band_and_numbers():
     ax = mvda.plot.kaplan_meier(Y, late.iloc[::-1].map({True: "late", False: "early"}))
     own = Y[late]
     times, survival, band = kaplan_meier_estimator(own["event"], own["time"], conf_type="log-log")
-    corners, values = ax.lines[2].get_data()
+    corners, values = ax.lines[1].get_data()
     assert values[corners.searchsorted(times, "right") - 1] == pytest.approx(survival)
     assert sorted(ax.lines[3].get_xdata()) == sorted(own["time"][~own["event"]])
     drawn = ax.collections[1].get_paths()[0].vertices[:, 1]

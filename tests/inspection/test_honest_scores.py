@@ -194,7 +194,7 @@ def test_the_order_of_rows_views_and_columns_changes_nothing(rows, grouped, numb
 @given(st.floats(1e-3, 1e3), st.floats(-100, 100), st.floats(0.5, 0.9))
 def test_units_change_no_r2_and_more_confidence_widens_every_interval(scale, offset, confidence):
     first, moved = (quick({"a": A}, y, Ridge()).scores for y in (RISK, scale * RISK + offset))
-    pd.testing.assert_frame_equal(moved, first.mul([1, scale, scale], axis=0), atol=1e-9)
+    pd.testing.assert_frame_equal(moved, first.mul([1, scale, scale, 1], axis=0), atol=1e-9)
     less = quick({"a": A}, RISK, Ridge(), confidence=confidence).scores
     bounds = [first["low"], less["low"], less["score"], less["high"], first["high"]]
     assert (np.diff(bounds, axis=0) > 0).all()

@@ -7,7 +7,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, strategies as st
 
+from mvda.drawing import name_rows
+from mvda.drawing._axes import short_names
 from mvda.report import Page
 
 MARKUP = '<b id="x">{{ 1 + 1 }}</b>'
@@ -22,7 +25,7 @@ def test_text_is_never_markup():
     page = Page(MARKUP, MARKUP).section(MARKUP).text(MARKUP).warning(MARKUP).bullets([MARKUP])
     page.headline([(MARKUP,) * 3]).table(frame, MARKUP).figure(lambda ax: None, MARKUP)
     html = page.to_html()
-    assert "<b " not in html and unescape(html).count(MARKUP) == 17
+    assert "<b " not in html and unescape(html).count(MARKUP) == 16
     assert unescape(re.search('srcdoc="([^"]*)"', page._repr_html_())[1]) == html
 
 
@@ -53,3 +56,27 @@ def test_without_matplotlib_the_page_is_written_and_says_what_it_lacks(monkeypat
         Page("é").figure(print, "A curve").to_html(tmp_path / "page.html")
     html = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "<h1>é" in html and "A curve" in html and "matplotlib was not installed" in html
+
+
+def test_a_table_too_wide_for_paper_is_cut_between_columns():
+    wide = pd.DataFrame([np.arange(30) + 1520.0], ["row"], [f"column{j}" for j in range(30)])
+    html = Page("Wide").table(wide).to_html()
+    assert "Part 4 of 4" in html and html.count(">row<") == 4 and "Scroll sideways" in html
+    assert all(html.count(f">{1520 + j:,}<") == 1 for j in range(30))
+
+
+def test_a_figures_alternative_text_gives_its_values():
+    def draw(ax):
+        ax.barh([0, 1], [0.25, 1520])
+        name_rows(ax, ["rna", "protein"])
+        ax.set_xlabel("cost")
+
+    html = Page("Cost").figure(draw, "A caption.").to_html()
+    assert 'alt="Chart of cost. rna: 0.25; protein: 1,520"' in html
+
+
+@given(st.lists(st.text("ab", max_size=40), max_size=8))
+def test_shortened_names_differ_where_the_names_do(middles):
+    names = [f"{'x' * 20}{middle}{'y' * 20}" for middle in middles]
+    labels = short_names(names, 20)
+    assert len(set(labels)) == len(set(names)) and all(len(label) <= 23 for label in labels)

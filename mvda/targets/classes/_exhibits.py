@@ -9,6 +9,7 @@ from sklearn.metrics import roc_curve
 from mvda._types import Array
 from mvda.drawing import Chart, Counts
 from mvda.targets._metric import Outputs, ranked_groups, rows_of_folds
+from mvda.targets._net_benefit import decision_curve
 
 #: More curves than this cannot be told apart, and more rows do not fit a page.
 _MOST_CURVES = 8
@@ -28,6 +29,10 @@ def class_exhibits(
         exhibits["roc"] = _roc(classes, positive, true, scores, folds)
     if (probabilities := outputs("predict_proba")) is not None:
         exhibits["calibration"] = _calibration(classes, positive, true, probabilities, folds)
+        if positive is not None:
+            members, risks = true == positive, probabilities[:, positive]
+            named = f"“{classes[positive]}”"
+            exhibits["net_benefit"] = decision_curve(named, risks, lambda at: members[at].mean())
     return exhibits | {"confusion": _confusion(classes, true, outputs("codes"))}
 
 
@@ -90,4 +95,7 @@ def _confusion(classes: Array, true: Array, predicted: Any) -> Counts:
     counts = np.zeros((len(order), len(order)), int)
     np.add.at(counts, (codes[true], codes[predicted]), 1)
     table = pd.DataFrame(counts, pd.Index(order, name="true"), order)
-    return Counts("Confusion matrix: true classes in rows, predicted ones in columns.", table)
+    caption = "Confusion matrix: true classes in rows, predicted ones in columns."
+    if merged := len(np.unique(np.r_[true, predicted])[_MOST_CONFUSED:]):
+        caption += f" The {merged:,} rarest classes are merged as “(others)”."
+    return Counts(caption, table)

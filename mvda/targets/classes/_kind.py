@@ -27,7 +27,7 @@ from mvda.targets._rows import TargetRows
 from mvda.targets.classes._baselines import class_baselines
 from mvda.targets.classes._calibration import calibrate_classes, log_softmax
 from mvda.targets.classes._exhibits import class_exhibits
-from mvda.targets.classes._metrics import class_metrics
+from mvda.targets.classes._metrics import class_metrics, metrics_of_class
 from mvda.targets.classes._new_site import (
     class_mix_prior,
     fit_class_labels,
@@ -177,6 +177,14 @@ class Classes(TargetKind):
     @property
     def metrics(self) -> Mapping[str, Metric]:
         return class_metrics(self.labels, self.positive)
+
+    @property
+    def metrics_by_target(self) -> Mapping[Any, Mapping[str, Metric]]:
+        labels = self.class_labels() if len(self.labels) > 2 else []
+        return {label: metrics_of_class(code) for code, label in enumerate(labels)}
+
+    def lack(self, y: Array) -> str:
+        return "" if np.ptp(y) else f"all are “{self.labels[y[0]]}”"
 
     def fold_strata(self, y: Array) -> Array:
         return y

@@ -6,10 +6,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import logit
 from sklearn import metrics
 
 from mvda._types import Array
 from mvda.targets._metric import Metric, rows_of_folds
+from mvda.targets._slopes import logistic_slope
 
 _EPSILON = np.finfo(float).eps
 _LOSS: dict[str, Any] = {"lower_is_better": True, "bounds": (0, np.inf)}
@@ -18,7 +20,7 @@ _RANKING: dict[str, Any] = {"heeds": "order", "within_folds": True}
 
 def class_metrics(labels: Array, positive: int | None) -> dict[str, Metric]:
     """Return the metrics by name, with those of the `positive` class if there is one."""
-    auc = Metric("AUC", "scores", _area_under_roc, **_RANKING)
+    auc = Metric("AUC", "scores", _area_under_roc, is_key=True, **_RANKING)
     usual = {
         "accuracy": Metric.share("accuracy", "codes", lambda true, said: 1.0 * (true == said)),
         "balanced_accuracy": _of_counts("balanced accuracy", _balanced_accuracy),
@@ -41,11 +43,41 @@ def class_metrics(labels: Array, positive: int | None) -> dict[str, Metric]:
         named = f"“{labels[positive]}”"
         rest = f"“{labels[1 - positive]}”" if len(labels) == 2 else f"what is not {named}"
         usual |= {
-            "sensitivity": _rate(f"sensitivity (finds {named})", positive, "true", True),
-            "specificity": _rate(f"specificity (finds {rest})", positive, "true", False),
+            "sensitivity": _rate(
+                f"sensitivity (finds {named})", positive, "true", True, is_key=True
+            ),
+            "specificity": _rate(
+                f"specificity (finds {rest})", positive, "true", False, is_key=True
+            ),
+            "ppv": _rate("positive predictive value", positive, "said", True),
+            "npv": _rate("negative predictive value", positive, "said", False),
+            "calibration_slope": Metric.slope("predict_proba", partial(_slope, positive)),
+            "observed_expected": Metric.ratio(
+                "predict_proba", partial(_observed_expected, positive), named
+            ),
         }
         others |= _scikit_learns(named, positive)
-    return usual | {name: replace(metric, is_usual=False) for name, metric in others.items()}
+    return usual | {
+        name: replace(metric, is_usual=False, is_key=False) for name, metric in others.items()
+    }
+
+
+def metrics_of_class(code: int) -> dict[str, Metric]:
+    """Return how well one of several classes is found."""
+    return {
+        "sensitivity": _rate("sensitivity", code, "true", True),
+        "ppv": _rate("positive predictive value", code, "said", True),
+    }
+
+
+def _slope(positive: int, true: Array, probabilities: Array, folds: Array) -> float:
+    odds = logit(probabilities[:, positive].clip(1e-6, 1 - 1e-6))
+    return logistic_slope(odds, true == positive, folds)
+
+
+def _observed_expected(positive: int, true: Array, probabilities: Array) -> float:
+    expected = probabilities[:, positive].sum()
+    return np.sum(true == positive) / expected if expected > 0 else np.nan
 
 
 def _scikit_learns(named: str, positive: int) -> dict[str, Metric]:
@@ -90,14 +122,14 @@ def _scikit_learns(named: str, positive: int) -> dict[str, Metric]:
     }
 
 
-def _rate(title: str, positive: int, among: str, is_positive: bool) -> Metric:
+def _rate(title: str, positive: int, among: str, is_positive: bool, **more: Any) -> Metric:
     """Return the share called rightly among the samples that are "true" or "said" to be so."""
 
     def successes(true: Array, said: Array) -> Array:
         sides = {"true": true == positive, "said": said == positive}
         return np.where(sides[among] == is_positive, sides["true"] == sides["said"], np.nan)
 
-    return Metric.share(title, "codes", successes)
+    return Metric.share(title, "codes", successes, **more)
 
 
 def _of_counts(title: str, score: Callable[[Array, Array, Array], Any]) -> Metric:

@@ -14,6 +14,7 @@ from mvda._stored import stored
 from mvda._types import Array, PerSample
 from mvda.data import Views, known_labels, warn_of_leaks
 from mvda.drawing import Chart, Counts
+from mvda.messages import plain
 from mvda.statistics import Moments
 from mvda.targets._calibration import Calibrated, LinearCalibration, credibility
 from mvda.targets._kind import TargetKind
@@ -24,7 +25,7 @@ from mvda.targets._rows import TargetRows
 from mvda.targets._strata import ranges
 from mvda.targets.numbers._baselines import number_baselines
 from mvda.targets.numbers._exhibits import number_exhibits
-from mvda.targets.numbers._metrics import ABSOLUTE_ERRORS, NUMBER_METRICS
+from mvda.targets.numbers._metrics import ABSOLUTE_ERRORS, NUMBER_METRICS, metrics_of_output
 from mvda.targets.numbers._new_site import fit_numbers, site_numbers
 from mvda.targets.numbers._reading import in_fitted_order, numeric_targets
 from mvda.targets.survival import warn_of_follow_up
@@ -169,6 +170,14 @@ class Numbers(TargetKind):
     def metrics(self) -> Mapping[str, Metric]:
         return NUMBER_METRICS
 
+    @property
+    def metrics_by_target(self) -> Mapping[Any, Mapping[str, Metric]]:
+        names = self.names if len(self.names) > 1 else []
+        return {name: metrics_of_output(position) for position, name in enumerate(names)}
+
+    def lack(self, y: Array) -> str:
+        return "" if np.ptp(y, axis=0).any() else "all have the same target"
+
     def fold_strata(self, y: Array) -> None:
         return None
 
@@ -201,7 +210,8 @@ class Numbers(TargetKind):
     def describe(self, y: Array) -> str:
         if len(self.names) > 1:
             return f"There are {len(self.names)} targets, and each score is a mean over them."
-        return f"The target has a mean of {y.mean():.4g} and a standard deviation of {y.std():.3g}."
+        mean, spread = plain(y.mean()), plain(y.std())
+        return f"The target has a mean of {mean} and a standard deviation of {spread}."
 
     def prediction_columns(self, y: Array, outputs: Outputs, folds: Array) -> dict[str, Array]:
         parts: dict[str, Any] = {"true": y, "predicted": outputs("columns")}

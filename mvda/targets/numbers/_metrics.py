@@ -1,11 +1,14 @@
 """Scores of predicted numbers. They take a column for each output, and average over them."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from mvda._types import Array
 from mvda.targets._metric import Metric
+from mvda.targets._slopes import linear_slope
 
 
 def _r2(true: Array, predicted: Array) -> float:
@@ -23,12 +26,28 @@ def _mae(true: Array, predicted: Array) -> float:
     return np.abs(true - predicted).mean()
 
 
+def _slope(true: Array, predicted: Array, folds: Array) -> float:
+    return float(
+        np.mean([linear_slope(x, y, folds) for x, y in zip(predicted.T, true.T, strict=True)])
+    )
+
+
+def metrics_of_output(position: int) -> dict[str, Metric]:
+    """Return the metrics of one of several outputs."""
+
+    def of_output(metric: Metric, true: Array, predicted: Array, *folds: Array) -> float:
+        return metric.function(true[:, [position]], predicted[:, [position]], *folds)
+
+    return {name: replace(x, function=partial(of_output, x)) for name, x in NUMBER_METRICS.items()}
+
+
 _LOSS: dict[str, Any] = {"lower_is_better": True, "bounds": (0, np.inf)}
 
 NUMBER_METRICS = {
     "r2": Metric("R²", "columns", _r2, bounds=(-np.inf, 1)),
     "rmse": Metric("root mean squared error", "columns", _rmse, **_LOSS),
     "mae": Metric("mean absolute error", "columns", _mae, **_LOSS),
+    "calibration_slope": Metric.slope("columns", _slope),
 }
 #: The scorings by which the best constant is the median, and not the mean.
 ABSOLUTE_ERRORS = (

@@ -9,17 +9,19 @@ its held-out targets, through an intercept that is not their weighted mean.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from mvda._parameters import check_positive
 from mvda._pipelines import last_step, last_step_and_input, steps_of
 from mvda._stored import stored
 from mvda._types import Array, PerSample
 from mvda.data import Views, known_labels, warn_of_leaks
 from mvda.drawing import Chart, Counts
+from mvda.messages import Note, Option, plain
 from mvda.targets._calibration import Calibrated, LinearCalibration, credibility
 from mvda.targets._kind import TargetKind
 from mvda.targets._metric import Metric, Outputs
@@ -29,7 +31,7 @@ from mvda.targets._strata import ranges
 from mvda.targets.survival._baseline_hazard import baseline_hazard, overall_hazard
 from mvda.targets.survival._baselines import KaplanMeierGuess, cox_baselines
 from mvda.targets.survival._exhibits import survival_exhibits
-from mvda.targets.survival._kaplan_meier import risk_groups
+from mvda.targets.survival._kaplan_meier import group_numbers, held_out_groups, risk_cutoffs
 from mvda.targets.survival._metrics import scored_times, survival_metrics
 from mvda.targets.survival._new_site import chance_of_only_events, fit_survival
 from mvda.targets.survival._reading import event_records, events_and_times, in_two_columns
@@ -59,6 +61,8 @@ class Survival(TargetKind):
     event_share: float
     #: The time up to which curves are scored.
     horizon: float
+    #: The one time that the other scores are about. Only `with_focus` sets it.
+    moment: float = 0.0
 
     @staticmethod
     def suits(estimator: Any) -> bool:
@@ -193,15 +197,48 @@ class Survival(TargetKind):
         concordance = harrell_concordance(y[:, 0] > 0, y[:, 1], evidence[:, 0])
         return SiteScore("concordance", concordance, 1 - concordance)
 
+    def with_focus(self, estimator: Any, y: Array, horizon: Any = None, **focus: Any) -> Self:
+        """Without a `horizon`, take a round time about halfway through the follow-up."""
+        super().with_focus(estimator, y, **focus)
+        if horizon is None:
+            return replace(self, moment=float(f"{self.horizon / 2:.2g}"))
+        check_positive("horizon", horizon)
+        first = y[y[:, 0] > 0, 1].min()
+        if not first <= horizon < self.longest:
+            raise ValueError(
+                Note(
+                    "{option} must lie between the first event, at {first}, and the end of the "
+                    "follow-up, at {last}. It is in the units of the times.",
+                    option=Option("horizon", horizon),
+                    first=plain(first),
+                    last=plain(self.longest),
+                )
+            )
+        return replace(self, horizon=float(horizon), moment=float(horizon))
+
     @property
     def metrics(self) -> Mapping[str, Metric]:
-        return survival_metrics(self.horizon)
+        return survival_metrics(self.horizon, self.moment)
+
+    def lack(self, y: Array) -> str:
+        if not y[:, 0].any():
+            return "no events"
+        if y[:, 1].max() <= self.moment:
+            return f"nobody is followed beyond {plain(self.moment)}"
+        return "" if y[y[:, 1] <= self.moment, 0].any() else f"no events by {plain(self.moment)}"
+
+    def note_training(self, model: Any, views: Views) -> None:
+        if not hasattr(last_step(model), "risk_cutoffs_"):
+            last_step(model).risk_cutoffs_ = risk_cutoffs(model.predict(views))
 
     def fold_strata(self, y: Array) -> Array:
         return y[:, 0].astype(int)
 
     def output(self, model: Any, views: Views, name: str) -> Array | None:
-        """Also `"survival curves"`, at the `scored_times`."""
+        """Also `"survival curves"`, at the `scored_times`, and the numbers of `"risk groups"`."""
+        if name == "risk groups":
+            cutoffs = getattr(last_step(model), "risk_cutoffs_", None)
+            return None if cutoffs is None else group_numbers(model.predict(views), cutoffs)
         if name == "predict":
             return np.asarray(model.predict(views), float)
         *transformers, last = steps_of(model)
@@ -209,7 +246,7 @@ class Survival(TargetKind):
             return None
         for transformer in transformers:
             views = transformer.transform(views)
-        return last.predict_survival(views, scored_times(self.horizon))
+        return last.predict_survival(views, scored_times(self.horizon, self.moment))
 
     def signal(self, y: Array) -> Array:
         """Each sample's events, less those expected by its time: the martingale residuals."""
@@ -233,17 +270,16 @@ class Survival(TargetKind):
         return (
             f"{event.sum():,} samples ({event.mean():.0%}) have an event, and the others are "
             f"censored. Uno's concordance and the integrated "
-            f"Brier score cover the times up to {self.horizon:.4g}, when a tenth are still "
-            "followed."
+            f"Brier score cover the times up to {plain(self.horizon)}."
         )
 
     def prediction_columns(self, y: Array, outputs: Outputs, folds: Array) -> dict[str, Array]:
         risk: Any = outputs("predict")
-        groups = np.asarray(risk_groups(risk, folds))
+        groups = np.asarray(held_out_groups(outputs, folds))
         return {"event": y[:, 0] > 0, "time": y[:, 1], "risk": risk, "risk_group": groups}
 
     def exhibits(self, y: Array, outputs: Outputs, folds: Array) -> dict[str, Chart | Counts]:
-        return survival_exhibits(self.as_given(y), outputs, folds, self.horizon)
+        return survival_exhibits(y, outputs, folds, self.moment)
 
 
 def _likelihood(data: TargetRows, weights: Array | None = None) -> PartialLikelihood:

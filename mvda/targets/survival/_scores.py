@@ -29,6 +29,16 @@ def uno_concordance(
     return _concordance(event, time, risk, as_earlier, np.ones(len(time)), folds)
 
 
+def dynamic_auc(event: Array, time: Array, risk: Array, horizon: float, folds: Array) -> float:
+    """The AUC of those with the event by the `horizon` against those still without it.
+
+    The first are weighted as if none were censored (Uno et al. 2007).
+    """
+    cases, controls = event & (time <= horizon), time > horizon
+    weights = cases / LifeTable.of(event, time).follow_up().before(time)
+    return _concordance(cases, controls.astype(int), risk, weights, 1.0 * controls, folds)
+
+
 def brier_scores(event: Array, time: Array, survival: Array, times: Array) -> Array:
     """At each of the `times`, the mean squared error of the probabilities in `survival`.
 
