@@ -11,7 +11,7 @@ from measuring import MissingInput, timed
 from tabulating import markdown
 
 SECTIONS = """speed default_model confidence evaluation survival unlabelled new_site adaptation
-missing_views solvers files scale""".split()
+missing_views sharing solvers files scale""".split()
 
 
 def main():
