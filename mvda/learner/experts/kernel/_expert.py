@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from mvda._stored import stored
 from mvda._types import Array, Matrix
 from mvda.data import Views
-from mvda.kernels import add_submatrix, dense, to_similarities
+from mvda.kernels import add_submatrix, compare, dense, to_similarities
 from mvda.landmarks import Landmarks, PrecomputedLandmarks, StandInRows
 from mvda.learner._stand_ins import KeptRows
 from mvda.learner.experts._expert import Expert
@@ -58,25 +58,39 @@ class ScaledView:
             return values
         low, high = self._limits
         if not issparse(values):
-            return np.minimum(np.maximum(values, low), high)
+            values = np.maximum(values, low)
+            return np.minimum(values, high, out=values)
         values = values.astype(np.float64)
         np.clip(values.data, low[values.indices], high[values.indices], out=values.data)
         return values
 
     def compare(self, views: Views, dtype: type, shared: dict[Any, Any]) -> tuple[Array, Array]:
         """The rows that have the view, and their squared distances to the landmarks."""
-        if (self, dtype) not in shared:
+        landmarks = self.landmarks
+        if (self, dtype) in shared:
+            return shared[self, dtype]
+        if (self, "scaled") in shared and isinstance(landmarks, Landmarks):
+            rows, points = shared[self, "scaled"]
+            distances = compare(points, landmarks.points, landmarks.metric, landmarks.norms)
+        else:
             rows, values = views.observed_rows(self.source.view)
-            shared[self, dtype] = rows, self.landmarks.compare(self.clipped(values), dtype)
+            distances = landmarks.compare(self.clipped(values), dtype)
+        shared[self, dtype] = rows, distances
         return shared[self, dtype]
 
     def scaled(self, views: Views, shared: dict[Any, Any]) -> tuple[Array, Matrix]:
-        """The rows that have this view of features, and their scaled values."""
+        """The rows that have this view of features, and their scaled values, for `compare` too."""
         if (self, "scaled") not in shared:
             assert not isinstance(self.source, PrecomputedLandmarks)
             rows, values = views.observed_rows(self.source.view)
             shared[self, "scaled"] = rows, self.source.scaling.apply(self.clipped(values))
         return shared[self, "scaled"]
+
+    def points(self, columns: Array) -> Matrix:
+        """These landmarks of a view of features, scaled; all of them without a copy."""
+        assert isinstance(self.landmarks, Landmarks)
+        points = self.landmarks.points
+        return points if len(columns) == len(self.landmarks) else points[columns]
 
     def from_centre(self) -> Array:
         """What `compare` gives for the typical row: the mean, or zeros if the view is sparse."""
@@ -191,12 +205,12 @@ class KernelExpert(Expert):
         return self.kernel.row_bytes + 8 * sum(len(self.linear.get(x, ())) for x in dense_views)
 
     def outputs(self, views: Views, rows: Array, shared: dict[Any, Any]) -> Array:
-        outputs = self._outputs(self.kernel.distances(views, rows, np.float64, shared))
+        outputs = np.zeros((len(rows), len(self.intercept)))
         for scaled in self.kernel.scaled_views:
             if (coef := self.linear.get(scaled.source.view)) is not None:
                 own, points = scaled.scaled(views, shared)
                 outputs += (points @ coef)[own.searchsorted(rows)]
-        return outputs
+        return outputs + self._outputs(self.kernel.distances(views, rows, np.float64, shared))
 
     @property
     def baseline(self) -> Array:

@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from scipy.sparse import issparse
 
 from mvda._types import Array
 from mvda.data import Views, float_type, map_blocks, rows_with
 from mvda.kernels import add_submatrix, compare, threaded
-from mvda.landmarks import Landmarks, Microaggregation, make_landmarks, refuse_asymmetric
+from mvda.landmarks import FIVE, Landmarks, Microaggregation, make_landmarks, refuse_asymmetric
 from mvda.learner._labelled import Labelled
 from mvda.learner._training import Training
 from mvda.learner.experts._expert import Candidate
@@ -27,6 +28,8 @@ from mvda.solvers import RegressionSums, RidgeFit, exact_ridge, kernel_spread, l
 
 #: An exact fit moves to at most this many stand-ins. Moving then costs less than fitting.
 _MOST_STAND_INS = 2000
+#: From this width a kernel is so nearly linear that it needs no more stand-ins than their rank.
+_WIDE = 2000
 #: With more rows than landmarks, groups or sites are held out in this many folds.
 _GROUP_FOLDS = 3
 #: The sums of one pass. Experts beyond that wait for the next one.
@@ -104,7 +107,7 @@ class _Job:
                 fit = cross_fitted([(fit, slice(None)), (refit, held)])
         expert = KernelExpert(self.kernel, fit.coef, fit.intercept)
         if not self.training.fences.keys().isdisjoint(self.plan.view_names):
-            apart = among, moved._landmark_distances(), moved._distances(self.rows)
+            apart = among, moved._landmark_distances(), self._distances_to(moved)
             expert = transferred(expert, ridge, moved.kernel, data, apart)
         return Candidate(expert, self.rows, held_out_outputs(fit, data))
 
@@ -140,6 +143,21 @@ class _Job:
             add_submatrix(distances, *self._among_landmarks(scaled, columns[:most]), factor)
         return distances
 
+    def _distances_to(self, other: Self) -> Array:
+        """The squared distances from these landmarks to those of another job with this plan."""
+        distances = np.zeros((len(self.kernel), len(other.kernel)))
+        for (own, rows, factor), (scaled, columns, _) in zip(
+            self.kernel.terms, other.kernel.terms, strict=True
+        ):
+            first, second = own.landmarks, scaled.landmarks
+            if isinstance(first, Landmarks) and isinstance(second, Landmarks):
+                points = own.points(rows), scaled.points(columns)
+                distances += factor * compare(*points, first.metric, second.norms[columns])
+            else:
+                values = self.training.sample.views[first.view][self.landmarks]
+                distances += factor * second.compare(values)[:, columns]
+        return distances
+
     def _among_landmarks(self, scaled: ScaledView, columns: Array) -> tuple[Array, Array, Array]:
         """A matrix, with its rows and columns that hold the distances among these landmarks."""
         landmarks, own = scaled.landmarks, np.arange(len(columns))
@@ -156,11 +174,10 @@ class _Job:
 
     def _gram(self, rows: Array, dtype: type = np.float64) -> Array:
         """The similarities of these rows of the sample to the landmarks."""
-        return self.kernel.similarities(self._distances(rows, dtype))
 
-    def _distances(self, rows: Array, dtype: type = np.float64) -> Array:
         def block(views: Views) -> Array:
-            return self.kernel.distances(views, np.arange(len(views)), dtype, {})
+            distances = self.kernel.distances(views, np.arange(len(views)), dtype, {})
+            return self.kernel.similarities(distances)
 
         views = self.training.sample.views.select(*self.plan.view_names)[rows]
         return map_blocks(block, views, row_bytes=self.kernel.row_bytes * len(self.plan.scalings))
@@ -201,7 +218,10 @@ def _landmark_numbers(training: Training, names: list[str], made: Microaggregati
     seen = views.observed[made.sources]
     numbers = made.distinct(names, np.asarray(seen.all(axis=1)))
     if training.all_are_landmarks(names):
-        return numbers[:_MOST_STAND_INS]
+        wide = any(not issparse(views[name]) and views[name].shape[1] >= _WIDE for name in names)
+        return numbers[
+            : min(-(-2 * len(numbers) // FIVE) if wide else len(numbers), _MOST_STAND_INS)
+        ]
     last = max(np.flatnonzero(own)[:most][-1] for own in seen.T)
     return numbers[: max(np.clip(np.count_nonzero(numbers <= last), most // 2, most), 1)]
 

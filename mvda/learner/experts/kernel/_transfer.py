@@ -57,9 +57,9 @@ def transferred(
     linear, fitted = {}, np.zeros_like(exact.coef)
     terms = zip(exact.kernel.terms, kernel.terms, strict=True)
     for (real, rows, factor), (made, columns, _) in terms:
-        if isinstance(real.landmarks, Landmarks) and isinstance(made.landmarks, Landmarks):
-            points, name = real.landmarks.points[rows], made.source.view
-            gradient = points.T @ on_samples + made.landmarks.points[columns].T @ on_stand_ins
+        if isinstance(real.landmarks, Landmarks):
+            points, name = real.points(rows), made.source.view
+            gradient = points.T @ on_samples + made.points(columns).T @ on_stand_ins
             linear[name] = blurred(2 * factor / len(old) * gradient, points, data)
             fitted += points @ linear[name]
 
