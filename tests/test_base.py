@@ -90,10 +90,12 @@ def test_the_advice_about_set_output_works(first, views):
     assert_allclose(pipeline.decision_function(TABLE), expected)
 
 
-@pytest.mark.parametrize("other_word", [{"kernel": "rbf"}, {"selection": "uniform"}])
-def test_other_words_for_the_defaults(other_word):
-    expected = clone(SVM).fit(X, Y).coef_
-    assert_array_equal(clone(SVM).set_params(**other_word).fit(X, Y).coef_, expected)
+@pytest.mark.parametrize(
+    ("name", "word", "other"), [("kernel", "gaussian", "rbf"), ("selection", "random", "uniform")]
+)
+def test_other_words_for_an_option(name, word, other):
+    expected = clone(SVM).set_params(**{name: word}).fit(X, Y).coef_
+    assert_array_equal(clone(SVM).set_params(**{name: other}).fit(X, Y).coef_, expected)
 
 
 def test_an_array_of_views():

@@ -73,7 +73,7 @@ def sites():
     (X, kind), batch, rows = sets.blood_cells(), sets.blood_cells("batch")[1], {}
     for title, given in (("no", None), ("yes", batch)):
         found = mvda.LandmarkClustering(len(set(kind)), random_state=0).fit_predict(X, sites=given)
-        Z = mvda.LandmarkFactors().fit(X, sites=given).embedding_
+        Z = mvda.LandmarkFactors().fit(X, sites=given).embedding_.set_axis(X.ids)
         share = (Z.groupby(batch).transform("mean").var() / Z.var()).max()
         rows[title] = {
             "index to cell type": f"{adjusted_rand_score(kind, found):.3f}",

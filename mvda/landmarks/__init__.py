@@ -22,7 +22,14 @@ from mvda.landmarks._reconstruction import (
     column_blocks as column_blocks,
     posterior_mean as posterior_mean,
 )
-from mvda.landmarks._selection import spread_out as spread_out, stratified as stratified
+from mvda.landmarks._selection import (
+    dominates as dominates,
+    ordinary_rows as ordinary_rows,
+    pool_size as pool_size,
+    spread_out as spread_out,
+    stand_in_landmarks as stand_in_landmarks,
+    stratified as stratified,
+)
 from mvda.landmarks._space import (
     column_moments as column_moments,
     input_bytes as input_bytes,

@@ -22,20 +22,24 @@ from mvda.statistics import Scaling
 @stored("Landmarks")
 @dataclass
 class Landmarks:
-    """Scaled training rows of one view, to compare other rows with."""
+    """Scaled rows of one view, to compare other rows with."""
 
     view: str
     metric: str
     scaling: Scaling
     points: Matrix
     norms: Array
+    #: Whether the points are training samples, and not stand-ins.
+    holds_samples: bool = True
 
     @classmethod
-    def of(cls, view: str, metric: str, scaling: Scaling, rows: Matrix) -> Self:
+    def of(
+        cls, view: str, metric: str, scaling: Scaling, rows: Matrix, are_samples: bool = True
+    ) -> Self:
         """Raw rows as landmarks, after this scaling."""
         points = scaling.apply(rows)
         points = csc_array(points) if issparse(points) else points  # its transpose is then CSR
-        return cls(view, metric, scaling, points, squared_norms(points))
+        return cls(view, metric, scaling, points, squared_norms(points), are_samples)
 
     def __len__(self) -> int:
         return len(self.norms)

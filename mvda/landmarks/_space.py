@@ -82,11 +82,11 @@ def kernel_scaling(table: Table, moments: Moments, kernel: str, scale: bool) -> 
 
 
 def make_landmarks(
-    name: str, table: Table, metric: str, scaling: Scaling
+    name: str, table: Table, metric: str, scaling: Scaling, are_samples: bool = True
 ) -> Landmarks | PrecomputedLandmarks:
     """Every row of `table` as a landmark."""
     if table.kind == "features":
-        return Landmarks.of(name, metric, scaling, table.values)
+        return Landmarks.of(name, metric, scaling, table.values, are_samples)
     if (table.anchors < 0).any():
         raise ValueError(
             f"Precomputed view {name!r} needs a column for each training sample: "
@@ -103,12 +103,13 @@ def make_map(
     bandwidth: float | None,
     whiten: bool,
     probes: Table,
+    are_samples: bool = True,
 ) -> LandmarkMap:
     """The map to similarities with the rows of `table`.
 
     By default the bandwidth is their median distance to the rows of `probes`.
     """
-    landmarks = make_landmarks(name, table, METRICS[kernel], scaling)
+    landmarks = make_landmarks(name, table, METRICS[kernel], scaling, are_samples)
     if bandwidth is None:
         bandwidth = median_distance(landmarks.compare(probes.values), landmarks.metric)
     check_positive(f"The bandwidth of view {name!r}", bandwidth)

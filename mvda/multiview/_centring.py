@@ -14,7 +14,8 @@ from scipy.sparse.linalg import aslinearoperator
 from mvda._stored import stored
 from mvda._types import Array, Matrix
 from mvda.data import Views
-from mvda.kernels import block_rows, row_blocks
+from mvda.kernels import block_rows, dense, row_blocks
+from mvda.landmarks import FEWEST, FIVE
 from mvda.statistics import Moments, Scaling
 
 _POWER_STEPS = 4
@@ -29,6 +30,16 @@ def row_bytes(rows: Matrix) -> float:
 def gaps_of(rows: Matrix) -> csr_array:
     """Ones at the cells that are NaN. Sparse rows have none."""
     return csr_array(rows.shape if issparse(rows) else np.isnan(rows), dtype=float)
+
+
+def rows_to_scale_by(views: Views, name: str, sites: pd.Categorical) -> Matrix:
+    """Return a view's rows, without those of small sites if they are few in all.
+
+    Their sum would be the difference between the scaling's mean and those of the other sites.
+    """
+    rows, values = views.observed_rows(name)
+    small = np.bincount(sites.codes[rows])[sites.codes[rows]] < FIVE
+    return values[~small] if 0 < small.sum() < min(FIVE, len(rows)) else values
 
 
 @stored("Centring")
@@ -50,6 +61,16 @@ class Centring:
                 by_site[site] = reduce(add, (Moments.of(self._scaled(part)) for part in parts))
         return replace(self, by_site=by_site)
 
+    def without_small_sites(self) -> Self:
+        """A copy that has forgotten the named sites whose mean would give their samples away."""
+        kept = {site: m for site, m in self.by_site.items() if m.count.max() >= FIVE or not site}
+        return replace(self, by_site=kept)
+
+    @property
+    def holds_samples(self) -> bool:
+        """Whether a mean is that of one or two samples."""
+        return any(moments.count.max() < FEWEST for moments in self.by_site.values())
+
     def apply(self, rows: Matrix, sites: pd.Categorical) -> Any:
         """Scaled rows minus their site's mean, with zeros for gaps.
 
@@ -66,8 +87,9 @@ class Centring:
 
     def mean_of(self, sites: pd.Categorical) -> Array:
         """The mean scaled row of each sample's site, or of all sites if that one is not known."""
-        overall = reduce(add, self.by_site.values())
-        return np.array([self.by_site.get(s, overall).mean for s in sites.categories])[sites.codes]
+        overall = dense(self.scaling.apply(self.scaling.mean[None]))[0]
+        known = {site: moments.mean for site, moments in self.by_site.items()}
+        return np.array([known.get(site, overall) for site in sites.categories])[sites.codes]
 
     @property
     def within_sites(self) -> Moments:

@@ -15,7 +15,7 @@ from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.data import Views, patterns
 from mvda.kernels import block_rows, own_threads, row_blocks
-from mvda.landmarks import column_blocks
+from mvda.landmarks import FIVE, column_blocks
 from mvda.messages import listed, warn
 from mvda.multiview._centring import Centring, gaps_of, row_bytes
 from mvda.multiview._mixture import Mixture, finest_stable, repeated_clusterings, stability
@@ -47,7 +47,7 @@ class LandmarkClustering(ClusterMixin, UnlabelledEstimator):
     max_clusters : int, default=12
         The most that "auto" tries.
     n_landmarks : int, default=400
-        Landmarks for each view, drawn from the samples that have it.
+        The most landmarks for each view. They are stand-ins for the samples that have it.
     views : int, list of widths or dict of column lists, optional
         How to split X, if it is one table.
     random_state : int or RandomState, optional
@@ -69,10 +69,13 @@ class LandmarkClustering(ClusterMixin, UnlabelledEstimator):
         Each view's share. It is zero for a view that was left out as noise.
     markers_ : DataFrame
         By (view, column) and cluster: the cluster's mean minus that of the other samples, in
-        standard deviations, within sites. Precomputed views have no rows here.
+        standard deviations, within sites. Clusters of under five samples are left out, and have
+        NaN. Precomputed views have no rows here.
     embedding_ : DataFrame
-        The coordinates in which the training samples were clustered, by id.
+        The coordinates in which the training samples were clustered, in the order of X and
+        without ids. It is left out when the model is saved, pickled or copied.
     sites_ : list of str, or None
+        The sites of five or more samples. Smaller ones are forgotten, and count as new later.
 
     Examples
     --------
@@ -130,7 +133,8 @@ class LandmarkClustering(ClusterMixin, UnlabelledEstimator):
         clusters = pd.RangeIndex(self.n_clusters_, name="cluster")
         self.markers_ = self._by_column(views, markers, clusters)
         names = [f"axis{i + 1}" for i in range(places.shape[1])]
-        self.embedding_ = pd.DataFrame(places, views.ids, names)
+        self._keep_embedding(views, places, names)
+        self.features_ = {name: x.without_small_sites() for name, x in self.features_.items()}
         return self
 
     def fit_predict(self, X: ViewsLike, y: PerSample = None, sites: PerSample = None) -> Array:
@@ -290,8 +294,9 @@ def _markers(views: Views, name: str, sites: pd.Categorical, labels: Array) -> A
         members = (labels[rows[block], None] == np.arange(sums.shape[1])).astype(float)
         sums += centring.apply(values[block], sites[rows[block]]).T @ members
         counts += members.sum(axis=0) - gaps_of(values[block]).T @ members
-    others = counts.sum(axis=1, keepdims=True) - counts
+    # A mean of a few would give them away, and so would their part in the other clusters' rest.
+    sums, counts = sums * (counts >= FIVE), counts * (counts >= FIVE)
+    other_sums, others = (x.sum(axis=1, keepdims=True) - x for x in (sums, counts))
     known = (counts > 0) & (others > 0)
-    # The rows are centred, so the other samples sum to minus the cluster's sum.
-    gaps = sums / np.where(known, counts, np.nan) + sums / np.where(known, others, np.nan)
+    gaps = sums / np.where(known, counts, np.nan) - other_sums / np.where(known, others, np.nan)
     return gaps * centring.within_sites.inverse_std[:, None]

@@ -14,11 +14,13 @@ from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.data import Views
 from mvda.kernels import block_rows, own_threads
-from mvda.messages import warn
-from mvda.multiview._centring import Centring, gaps_of, row_bytes
+from mvda.landmarks import FEWEST
+from mvda.messages import listed, warn
+from mvda.multiview._centring import Centring, gaps_of, row_bytes, rows_to_scale_by
 from mvda.multiview._group_factors import Block, GroupFactors, evidence_of, fit_group_factors
 from mvda.multiview._pages import factors_page
 from mvda.multiview._unlabelled import UnlabelledEstimator
+from mvda.solvers import top_eigenpairs
 from mvda.statistics import Moments, Scaling, fit_scaling
 
 #: With "auto", a factor is kept if it explains this share of some view.
@@ -26,6 +28,8 @@ _LEAST_SHARE = 0.01
 _MOST_COMPONENTS = 200
 #: The complete samples define the factors if they are this many, and this share of all.
 _FEWEST_COMPLETE, _LEAST_COMPLETE = 100, 1 / 3
+#: No more samples are left out once this share has been: heavy tails always have a next one.
+_MOST_LEFT_OUT = 0.05
 
 
 @stored("LandmarkFactors")
@@ -34,7 +38,8 @@ class LandmarkFactors(TransformerMixin, UnlabelledEstimator):
 
     The model is x = W z + noise on standardised columns, with a prior that switches each factor
     off in the views that do not need it. A sample's factors come from whichever views and cells
-    it has. See docs/unlabelled.md.
+    it has. A sample that would have a factor to itself is left out of the fit, with a warning,
+    and is then placed like a new one. See docs/unlabelled.md.
 
     Parameters
     ----------
@@ -42,7 +47,7 @@ class LandmarkFactors(TransformerMixin, UnlabelledEstimator):
         "auto" keeps the factors that explain at least 1 % of some view. With a number, factors
         that the data does not support are nearly zero.
     max_components : int, default=30
-        How many factors "auto" starts from.
+        How many factors "auto" starts from, and at most one for three samples.
     views : int, list of widths or dict of column lists, optional
         How to split X, if it is one table.
     random_state : int or RandomState, optional
@@ -55,13 +60,15 @@ class LandmarkFactors(TransformerMixin, UnlabelledEstimator):
     ----------
     n_components_ : int
     embedding_ : DataFrame
-        The factors of the training samples, by id.
+        The factors of the training samples, in the order of X and without ids. It is left out
+        when the model is saved, pickled or copied.
     loadings_ : DataFrame
         By (view, column) and factor: how many standard deviations a column moves for one of the
         factor. Precomputed views have no columns, and so no rows here.
     explained_variance_ratio_ : DataFrame
         By factor and view: the share of the variance of the standardised columns, within sites.
     sites_ : list of str, or None
+        The sites of five or more samples. Smaller ones are forgotten, and count as new later.
 
     Examples
     --------
@@ -104,20 +111,24 @@ class LandmarkFactors(TransformerMixin, UnlabelledEstimator):
         rows = np.sort(rows)
         sample = views if len(rows) == len(views) else views[rows]
         if self.n_components == "auto":
-            rank = min(rank, len(sample) - 1, sample.shape[1])
-        scalings = {name: _standardising(sample, name) for name in views.names}
+            rank = min(rank, len(sample) // FEWEST, sample.shape[1])
+        scalings = {name: _standardising(sample, name, named[rows]) for name in views.names}
         found = _fitted(sample, named[rows], scalings, rank, self.verbose)
         kept = self._kept(found.explained)
         names = pd.Index([f"factor{i + 1}" for i in range(len(kept))], name="factor")
         fits = dict(zip(views.names, found.views, strict=True))
-        self.directions_ = {name: fit.mean[:, kept] for name, fit in fits.items()}
+        self.directions_ = {
+            name: _not_spanning(fit.mean[:, kept], sample.table(name).observed.sum())
+            for name, fit in fits.items()
+        }
         self.noise_ = {name: fit.noise for name, fit in fits.items()}
         self.loadings_ = self._by_column(views, self.directions_, names)
         self.explained_variance_ratio_ = pd.DataFrame(
             found.explained[kept], names, pd.Index(views.names, name="view")
         )
         self.centrings_ = _including({n: Centring(x) for n, x in scalings.items()}, views, named)
-        self.embedding_ = pd.DataFrame(self._factors(views, named), views.ids, names)
+        self._keep_embedding(views, self._factors(views, named), names)
+        self.centrings_ = {name: c.without_small_sites() for name, c in self.centrings_.items()}
         return self
 
     def fit_transform(self, X: ViewsLike, y: PerSample = None, sites: PerSample = None) -> Array:
@@ -161,7 +172,7 @@ class LandmarkFactors(TransformerMixin, UnlabelledEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the factors: `factor1`, `factor2` and so on."""
         check_is_fitted(self)
-        return self.embedding_.columns.to_numpy(object)
+        return self.explained_variance_ratio_.index.to_numpy(object)
 
     @property
     def n_components_(self) -> int:
@@ -208,8 +219,17 @@ class LandmarkFactors(TransformerMixin, UnlabelledEstimator):
         return self._by_blocks(posterior_means, len(views), size)
 
 
-def _standardising(sample: Views, name: str) -> Scaling:
-    table, values = sample.table(name), sample.observed_rows(name)[1]
+def _not_spanning(loadings: Array, n_rows: int) -> Array:
+    """Return a view's loadings, cut to a lower rank if they would span its few rows."""
+    rank = max(n_rows // FEWEST, 1)
+    if rank >= loadings.shape[1] or n_rows > len(loadings):
+        return loadings
+    kept = top_eigenpairs(loadings.T @ loadings, rank)[1]
+    return loadings @ kept @ kept.T
+
+
+def _standardising(sample: Views, name: str, sites: pd.Categorical) -> Scaling:
+    table, values = sample.table(name), rows_to_scale_by(sample, name, sites)
     sources, sparse = table.sources if table.has_coded_categories else None, issparse(values)
     moments = Moments.of(values)
     return fit_scaling(moments, standardise=True, centre=True, sparse=sparse, sources=sources)
@@ -224,14 +244,27 @@ def _fitted(
     else in those that lack it. That fits better, and reconstructs the view far worse.
     """
 
-    def fit(part: Views, sites: pd.Categorical, start: GroupFactors | None) -> GroupFactors:
-        blocks = [_block(part, name, sites, scaling) for name, scaling in scalings.items()]
-        return fit_group_factors(blocks, len(part), rank, start, verbose)
+    def fit(used: Array, start: GroupFactors | None, **how: bool) -> GroupFactors:
+        part = sample if used.all() else sample[used]
+        blocks = [_block(part, name, sites[used], scaling) for name, scaling in scalings.items()]
+        return fit_group_factors(blocks, len(part), rank, start, verbose, **how)
 
-    start, complete = None, sample.observed.all(axis=1)
-    if max(_FEWEST_COMPLETE, _LEAST_COMPLETE * len(sample)) <= complete.sum() < len(sample):
-        start = fit(sample[complete], sites[complete], None)
-    return fit(sample, sites, start)
+    complete = sample.observed.all(axis=1)
+    enough = complete.sum() >= max(_FEWEST_COMPLETE, _LEAST_COMPLETE * len(sample))
+    defining, left_out, found = complete | ~enough, np.zeros(len(sample), bool), None
+    while found is None or len(found.owners):
+        used = defining & ~left_out
+        # A view keeps its last few samples.
+        spare = left_out.mean() < _MOST_LEFT_OUT and sample.observed[used].sum(axis=0).min() > rank
+        found = fit(used, found, stop_for_owners=bool(spare))
+        left_out[np.flatnonzero(used)[found.owners]] = True
+    if left_out.any():
+        warn(
+            "Samples {ids} would each have a factor largely to themselves. The factors were "
+            "found without them, and then describe them too. Check them for faults.",
+            ids=listed(sample.ids[left_out]),
+        )
+    return found if defining.all() else fit(~left_out, found, one_step=True)
 
 
 def _block(sample: Views, name: str, sites: pd.Categorical, scaling: Scaling) -> Block:

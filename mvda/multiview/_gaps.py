@@ -10,6 +10,7 @@ from mvda._stored import stored
 from mvda._types import Array
 from mvda.data import patterns
 from mvda.landmarks import posterior_mean
+from mvda.multiview._directions import is_narrow, safe_rank, shared_scores
 
 _RANK = 64
 _REFITS = 3
@@ -61,5 +62,9 @@ def _basis(X: Array, scale: float) -> Array:
 
 
 def _principal(X: Array) -> Array:
-    _, values, vectors = randomized_svd(X, min(_RANK, *X.shape), n_iter=2, random_state=0)
-    return vectors.T * values / np.sqrt(len(X))
+    narrow = is_narrow(*X.shape)
+    # The imputer's landmarks and coefficients span other parts of wide rows, so it takes fewer.
+    n_rows = len(X) // 2 if len(X) < X.shape[1] else len(X)
+    rank = min(X.shape[1], _RANK if narrow else safe_rank(n_rows, _RANK))
+    scores = randomized_svd(X, rank, n_iter=2, random_state=0)[0]
+    return X.T @ (scores if narrow else shared_scores(scores)) / np.sqrt(len(X))

@@ -18,6 +18,7 @@ from scipy.sparse import csr_array
 from mvda._progress import with_progress
 from mvda._types import Array
 from mvda.data import patterns
+from mvda.landmarks import dominates
 from mvda.multiview._centring import principal_scores
 
 #: The least noise variance of a standardised column. Or a repeated column would own a factor.
@@ -68,6 +69,8 @@ class GroupFactors(NamedTuple):
     explained: Array
     #: The evidence lower bound after each step, up to a constant.
     bounds: list[float]
+    #: The rows that have a factor largely to themselves, if the fit was stopped for them.
+    owners: Array
 
 
 def fit_group_factors(
@@ -76,11 +79,14 @@ def fit_group_factors(
     rank: int,
     start: GroupFactors | None = None,
     verbose: bool = False,
+    *,
+    one_step: bool = False,
+    stop_for_owners: bool = False,
 ) -> GroupFactors:
     """Fit `rank` factors, starting from principal components. The strongest come first.
 
-    From `start`, a fit to other rows, only one step is taken: it refines the loadings, and keeps
-    what each factor means.
+    `start` is a fit to other rows. One step from it refines the loadings, and keeps what each
+    factor means.
     """
     observed = np.zeros((n_rows, len(blocks)), bool)
     for seen, block in zip(observed.T, blocks, strict=True):
@@ -89,7 +95,7 @@ def fit_group_factors(
     views = _first_views(blocks, n_rows, rank) if start is None else deepcopy(start.views)
     cells = sum(np.count_nonzero(block.squares) * len(block.rows) for block in blocks)
     bounds: list[float] = []
-    steps = iter(range(_MAX_STEPS if start is None else 1))  # no length, as few fits take them all
+    steps = iter(range(1 if one_step else _MAX_STEPS))  # no length, as few fits take them all
     for _ in with_progress(steps, "Factor steps", verbose):
         Z, spreads, moment, entropy = _update_factors(views, blocks, groups, n_rows)
         R = _best_rotation(views, blocks, moment, n_rows)
@@ -101,6 +107,9 @@ def fit_group_factors(
         entropy -= n_rows * np.linalg.slogdet(R)[1]
         prior = -np.sum(inverse @ moment * inverse) / 2
         bounds.append(entropy + prior + _update_views(views, blocks, Z, spreads))
+        owners = np.flatnonzero(_owns_a_factor(Z) & stop_for_owners)
+        if len(owners):
+            break
         if len(bounds) > 1 and bounds[-1] - bounds[-2] <= max(_TOLERANCE * cells, _LEAST_GAIN):
             break
     explained = np.column_stack(
@@ -115,7 +124,14 @@ def fit_group_factors(
     turn = np.eye(rank)[:, order] * signs
     for view in views:
         view.turn(turn)
-    return GroupFactors(views, explained[order], bounds)
+    return GroupFactors(views, explained[order], bounds, owners)
+
+
+def _owns_a_factor(Z: Array) -> Array:
+    """Return which rows dominate a factor, or have over half of the leverage in some direction."""
+    n_rows, rank = Z.shape
+    # Any row's squares add up to about the rank, and twice that is no surprise.
+    return dominates(Z**2, n_rows).any(axis=1) | (np.sum(Z**2, axis=1) > n_rows / 2 + 2 * rank + 8)
 
 
 def evidence_of(loadings: Array, noise: Array, values: Any, gaps: csr_array) -> tuple[Array, Array]:

@@ -28,16 +28,19 @@ from mvda.data import (
 from mvda.kernels import dense, own_threads, run_threaded, threaded
 from mvda.landmarks import LandmarkMap, Reconstruction, column_moments, observed_features, widths_of
 from mvda.messages import listed
+from mvda.multiview._directions import NARROW, safe_rank, shared_axes
 from mvda.multiview._gaps import GapModel
 from mvda.multiview._maps import fit_maps, pair_sums
 from mvda.multiview._projection import projection_like
 from mvda.multiview._taming import sampled_fences, tamed, wild_cells
-from mvda.solvers import RegressionSums, RidgePath
+from mvda.solvers import RegressionSums, RidgePath, top_eigenpairs
 from mvda.statistics import Fences, Moments, tame
 
 _HELD_OUT_ROWS = 1000
 _HELD_OUT_CELLS = 2**22
 _RIDGES = np.logspace(-5, 2, 15)
+#: The mean square to which a far row is drawn in; a typical one has 1.
+_FARTHEST = 4
 #: A reconstructed row of a sparse view is dense.
 _MAX_SPARSE_FILL = 2**27
 #: Each view has a model of all the others, so their size grows with the square of this.
@@ -68,6 +71,11 @@ class ViewModel:
     n_held_out: int = 0
     #: Beyond these a cell is wild.
     fences: Fences | None = None
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the view has more columns than samples."""
+        return bool(len(self.moments.count) > max(self.moments.count.max(), NARROW))
 
     def factors(self, features: Array, observed: Array) -> Array:
         """Principal components of the other views' features, as expected from those observed."""
@@ -314,8 +322,13 @@ def _block_sums(
 
 
 def _without_gaps(model: ViewModel, targets: Array) -> Array:
-    """The targets with zero for a gap, and the rest scaled up to keep the regression unbiased."""
+    """The targets with zero for a gap, and the rest scaled up to keep the regression unbiased.
+
+    A far row of a wide view is drawn in, or it would show in the coefficients.
+    """
     targets[np.isnan(targets)] = 0
+    if model.is_wide:
+        targets /= np.sqrt(np.mean(targets**2, axis=1, keepdims=True) / _FARTHEST).clip(1)
     return targets * (model.moments.count.max() / model.moments.count)
 
 
@@ -333,8 +346,23 @@ def _solve_model(
             zip(ridges, left_out, strict=True), key=lambda x: np.nansum(x[1] ** 2)
         )
         model.coef, model.intercept = path.solve(ridge)
+        if truth.shape[1] > sums.weight / 2:  # with more rows, their span is everything
+            _keep_shared_directions(model, factors)
         total = np.nansum(truth**2)
         model.r2 = float(1 - np.nansum(residuals**2) / total) if total else np.nan
         model.n_held_out = len(truth)
     if not issparse(held[name]):
         model.gaps = GapModel.fit(residuals)
+
+
+def _keep_shared_directions(model: ViewModel, factors: Array) -> None:
+    """Cut the regression to the leading directions of these rows' predictions.
+
+    Among many columns, all its coefficients together would span the training rows.
+    """
+    values, vectors = top_eigenpairs(model.coef @ model.coef.T)
+    predicted = (factors - factors.mean(axis=0)) @ (vectors * np.sqrt(values))
+    scores = np.linalg.svd(predicted, full_matrices=False)[0]
+    kept = shared_axes(predicted, scores[:, : safe_rank(len(scores), len(values))])
+    axes = model.coef.T @ (vectors / np.sqrt(values) @ kept)
+    model.coef, model.intercept = model.coef @ axes @ axes.T, model.intercept @ axes @ axes.T

@@ -9,20 +9,24 @@ from sklearn.utils import check_random_state
 from mvda._parameters import check_option, check_positive
 from mvda._types import Array, PerSample
 from mvda.base import by_view
-from mvda.data import Views, draw_sample, fetch, float_type, refuse_other_order, sum_blocks
+from mvda.data import Table, Views, draw_sample, fetch, float_type, refuse_other_order, sum_blocks
 from mvda.landmarks import (
+    FEWEST,
     LandmarkMap,
     PairSums,
     input_bytes,
     kernel_scaling,
     make_map,
     observed_features,
+    ordinary_rows,
+    pool_size,
     resolve_kernel,
     spread_out,
+    stand_in_landmarks,
     stratified,
     widths_of,
 )
-from mvda.messages import warn
+from mvda.messages import Note, Option, warn
 from mvda.statistics import Moments, Scaling
 from mvda.targets.classes import class_codes
 
@@ -32,6 +36,7 @@ MAX_FEATURES = 10_000
 MAX_FEATURE_BYTES = 2**33
 #: From this many samples on, those estimators hold them in single precision.
 SINGLE_PRECISION_FROM = 5000
+SELECTIONS = "auto", "random", "stratified", "k-means++"
 #: The default bandwidth is the median distance from the landmarks to this many rows.
 _PROBES = 256
 
@@ -51,14 +56,22 @@ def view_kernels(
     check_option("scale", estimator.scale, (True, False))
     kernels = by_view("kernel", estimator.kernel, views.names, "gaussian")
     bandwidths = by_view("bandwidth", estimator.bandwidth, views.names, None)
-    chosen = {}
-    for name, table in views.tables.items():
-        kernel = resolve_kernel(name, table, kernels[name])
-        scaling = kernel_scaling(table, moments[name], kernel, estimator.scale)
-        if kernel == "linear" and not scaling.sparse and moments[name].far_from_origin:
-            scaling = replace(scaling, centre=True)  # or the products would hold only the mean
-        chosen[name] = ViewKernel(scaling, kernel, bandwidths[name])
-    return chosen
+    return {
+        name: _view_kernel(
+            name, table, moments[name], kernels[name], bandwidths[name], estimator.scale
+        )
+        for name, table in views.tables.items()
+    }
+
+
+def _view_kernel(
+    name: str, table: Table, moments: Moments, kernel: str, bandwidth: float | None, scale: bool
+) -> ViewKernel:
+    kernel = resolve_kernel(name, table, kernel)
+    scaling = kernel_scaling(table, moments, kernel, scale)
+    if kernel == "linear" and not scaling.sparse and moments.far_from_origin:
+        scaling = replace(scaling, centre=True)  # or the products would hold only the mean
+    return ViewKernel(scaling, kernel, bandwidth)
 
 
 def check_parameters(projection: Any, views: Views) -> None:
@@ -66,7 +79,7 @@ def check_parameters(projection: Any, views: Views) -> None:
     n_landmarks, n_views = projection.n_landmarks, len(views.names)
     check_positive("n_landmarks", n_landmarks, integer=True)
     if projection.selection != "uniform":  # another word for "random"
-        check_option("selection", projection.selection, ("random", "stratified", "k-means++"))
+        check_option("selection", projection.selection, SELECTIONS)
     check_option("reconstruction", projection.reconstruction, ("covariance", "published", "mean"))
     check_option("whiten", projection.whiten, (True, False))
     if min(n_landmarks, len(views)) * n_views > MAX_FEATURES:
@@ -77,9 +90,12 @@ def check_parameters(projection: Any, views: Views) -> None:
 
 
 def fit_maps(
-    projection: Any, views: Views, y: PerSample, moments: dict[str, Moments]
+    projection: Any, views: Views, y: PerSample, moments: dict[str, Moments], classes: Any = None
 ) -> tuple[dict[str, LandmarkMap], dict[str, Array]]:
-    """Each view's map and its landmarks' rows, by the parameters of a `LandmarkProjection`."""
+    """Return each view's map, by a `LandmarkProjection`'s parameters, and real landmarks' rows.
+
+    With `classes`, which are codes, each stand-in is made within one class.
+    """
     check_parameters(projection, views)
     refuse_other_order(views, y)
     kernels = view_kernels(projection, views, moments)
@@ -95,6 +111,18 @@ def fit_maps(
     chosen: dict[str, Array] = {}
     for name, candidates in zip(views.names, sample.observed.T, strict=True):
         view, rows = views.select(name), sample.rows[candidates]
+        probes = fetch(view, rows[:_PROBES])[0].table(name)
+        if selection == "auto" and not shared and probes.kind == "features":
+            pool, strata = fetch(view, rows[: pool_size(len(rows), count)], classes)
+            table, kernel = pool.table(name), kernels[name]
+            if not (ordinary := ordinary_rows(table.values)).all():
+                steady = Moments.of(table.values[ordinary])
+                kernel = _view_kernel(name, table, steady, *kernel[1:], projection.scale)
+            made = stand_in_landmarks(table, count, seed, strata)
+            maps[name] = make_map(
+                name, made, *kernel, projection.whiten, probes, len(rows) < FEWEST
+            )
+            continue
         if shared and chosen:
             chosen[name] = chosen[views.names[0]]
         elif selection == "stratified":
@@ -104,7 +132,7 @@ def fit_maps(
             chosen[name] = rows[spread_out(pool, count, seed)]
         else:
             chosen[name] = rows[:count]
-        table, probes = (fetch(view, r)[0].table(name) for r in (chosen[name], rows[:_PROBES]))
+        table = fetch(view, chosen[name])[0].table(name)
         maps[name] = make_map(name, table, *kernels[name], projection.whiten, probes)
     return maps, chosen
 
@@ -112,16 +140,20 @@ def fit_maps(
 def _complete_rows(views: Views, n_landmarks: int) -> Any:
     """Which samples have every view. The published reconstruction has no other landmarks."""
     complete = views.observed.all(axis=1)
+    ways: dict[str, Any] = {
+        "given": Option("reconstruction", "published"),
+        "other": Option("reconstruction", "covariance"),
+    }
     if (count := int(complete.sum())) == 0:
         raise ValueError(
-            "reconstruction='published' needs samples that have every view, and found none. "
-            "Use reconstruction='covariance'."
+            Note("{given} needs samples that have every view, and found none. Use {other}.", **ways)
         )
     if count < min(n_landmarks, len(views) / 10):
         warn(
-            "Only {count} samples have every view, and reconstruction='published' can have no "
-            "other landmarks. Use reconstruction='covariance'.",
+            "Only {count} samples have every view, and {given} can have no other landmarks. "
+            "Use {other}.",
             count=count,
+            **ways,
         )
     return complete
 

@@ -64,7 +64,7 @@ class MVLSVM(ViewsClassifier):
         *,
         kernel: Any = "gaussian",
         bandwidth: Any = None,
-        selection: str = "random",
+        selection: str = "auto",
         whiten: bool = True,
         reconstruction: str = "covariance",
         scale: bool = True,
@@ -122,6 +122,11 @@ class MVLSVM(ViewsClassifier):
         self.coef_, self.intercept_ = solution.coef, solution.intercept
         self.n_iter_ = solution.n_iter
         return self
+
+    @property
+    def holds_samples(self) -> bool:
+        """Whether the parameters ask for real samples as landmarks."""
+        return projection_like(self).holds_samples
 
     def decision_function(self, X: ViewsLike) -> Array:
         """Scores of shape (n_samples, n_classes), or (n_samples,) for two classes."""

@@ -55,6 +55,7 @@ class _MVML(ViewsEstimator):
         fit_intercept: bool = True,
         kernel: Any = "gaussian",
         bandwidth: Any = None,
+        selection: str = "auto",
         scale: bool = True,
         tol: float = 1e-4,
         max_iter: int = 200,
@@ -70,12 +71,18 @@ class _MVML(ViewsEstimator):
         self.fit_intercept = fit_intercept
         self.kernel = kernel
         self.bandwidth = bandwidth
+        self.selection = selection
         self.scale = scale
         self.tol = tol
         self.max_iter = max_iter
         self.views = views
         self.random_state = random_state
         self.verbose = verbose
+
+    @property
+    def holds_samples(self) -> bool:
+        """Whether the parameters ask for real samples as landmarks."""
+        return projection_like(self).holds_samples
 
     @property
     def metric_(self) -> Array:
@@ -115,7 +122,7 @@ class _MVML(ViewsEstimator):
         self, projection: LandmarkProjection, views: Views, Y: Array, weights: Array | None
     ) -> tuple[Products, Array, Array]:
         """Fit the projection. Returns the sums about a point, and that point's x and y."""
-        features = projection.fit_in_memory(views)
+        features = projection.fit_in_memory(views, _class_codes(Y) if is_classifier(self) else None)
         y_mean = np.average(Y, axis=0, weights=weights)
         sums = sum_blocks(
             lambda _, x, y, w: RegressionSums.of(x.astype(np.float64, copy=False), y, w),
@@ -174,6 +181,11 @@ class _MVML(ViewsEstimator):
         return np.array(list(weights.values())) / sum(weights.values())
 
 
+def _class_codes(signs: Array) -> Array:
+    """Return the classes that were coded as one against the rest."""
+    return (np.c_[-signs, signs] if signs.shape[1] == 1 else signs).argmax(axis=1)
+
+
 @stored("MVMLRegressor")
 class MVMLRegressor(ViewsRegressor, _MVML):
     """Kernel regression that learns how the views' features interact.
@@ -199,8 +211,8 @@ class MVMLRegressor(ViewsRegressor, _MVML):
         Equal by default; 1 for a view that a dict leaves out. They are scaled to add up to 1.
     fit_intercept : bool, default=True
         Whether to fit b, which centres the features. False is the paper's form.
-    kernel, bandwidth, scale
-        As in `LandmarkProjection`.
+    kernel, bandwidth, selection, scale
+        As in `LandmarkProjection`. `selection="random"` is the paper's form.
     tol : float, default=1e-4
         The solver stops when the duality gap is this share of the objective.
     max_iter : int, default=200
@@ -287,6 +299,7 @@ class MVMLClassifier(ViewsClassifier, _MVML):
         fit_intercept: bool = True,
         kernel: Any = "gaussian",
         bandwidth: Any = None,
+        selection: str = "auto",
         scale: bool = True,
         class_weight: Any = None,
         tol: float = 1e-4,
@@ -304,6 +317,7 @@ class MVMLClassifier(ViewsClassifier, _MVML):
             fit_intercept=fit_intercept,
             kernel=kernel,
             bandwidth=bandwidth,
+            selection=selection,
             scale=scale,
             tol=tol,
             max_iter=max_iter,

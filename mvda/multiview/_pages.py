@@ -43,15 +43,16 @@ def clusters_page(model: Any, color: Any = None) -> Page:
     if len(noise := model.view_weights_.index[model.view_weights_ == 0]):
         page.warning(f"Left out, as agreeing with no other view: {listed(noise, 20)}.")
     page.section("Samples")
-    caption = "Neighbours lie together. The distances between groups mean little."
-    page.figure(lambda ax: draw_samples(model, ax=ax), caption)
+    _add_map(
+        page, model, None, "Neighbours lie together. The distances between groups mean little."
+    )
     if color is not None:
-        page.figure(lambda ax: draw_samples(model, color, ax=ax), "The same map, recoloured.")
+        _add_map(page, model, color, "The same map, recoloured.")
     by_cluster = pd.Series(model.confidence_).groupby(model.labels_)
     sizes = by_cluster.agg(samples="size", confidence="mean").rename_axis("cluster")
     page.table(sizes, "Each cluster's size and mean confidence.", formats=".2f")
     if color is not None:
-        values = values_by_sample(model.embedding_.index, color)
+        values = values_by_sample(model, color)
         if values.dtype.kind != "f" and 0 < values.nunique() <= _MOST_CATEGORIES:
             names = {"rownames": ["cluster"], "colnames": [""]}
             counts = pd.crosstab(model.labels_, values.array, **names)
@@ -60,7 +61,7 @@ def clusters_page(model: Any, color: Any = None) -> Page:
         page.section("Number of clusters")
         caption = "A long cloud is also cut stably, so clusters also need a gap between them."
         page.figure(partial(stability_curve, stability, count), caption)
-    if count > 1 and len(model.markers_):
+    if model.markers_.notna().any(axis=None):
         top = int(np.clip(24 // count, 1, 5))
         page.section("Markers").figure(
             partial(marker_grid, model.markers_, top),
@@ -95,7 +96,7 @@ def factors_page(model: Any, color: Any = None) -> Page:
     )
     page.table(shares.sum().to_frame("explained"), "By all factors together.", formats=".1%")
     caption = "The strongest factors. A sample with fewer views lies nearer zero."
-    page.section("Samples").figure(lambda ax: draw_samples(model, color, ax=ax), caption)
+    _add_map(page.section("Samples"), model, color, caption)
     if len(model.loadings_):
         page.section("Loadings").text(
             "How many standard deviations a column moves for one of the factor. A factor's sign "
@@ -107,8 +108,18 @@ def factors_page(model: Any, color: Any = None) -> Page:
     return page
 
 
+def _add_map(page: Page, model: Any, color: Any, caption: str) -> None:
+    """Add the map of the samples. A loaded model has none, and refuses to colour it."""
+    if color is not None or hasattr(model, "embedding_"):
+        page.figure(partial(draw_samples, model, color, None), caption)
+    else:
+        page.text("A saved model does not keep its samples' places, so there is no map of them.")
+
+
 def _new_page(title: str, model: Any, color: Any) -> Page:
-    sites = f"; the means of {len(model.sites_)} sites are removed" if model.sites_ else ""
-    subtitle = f"{len(model.embedding_):,} samples; views {listed(model.view_names_, 10)}{sites}"
+    sites = "" if model.sites_ is None else "; each site's mean is removed"
+    subtitle = f"views {listed(model.view_names_, 10)}{sites}"
+    if not hasattr(model, "embedding_"):
+        return Page(title, f"A saved model; {subtitle}").discloses()
     shown = "each sample's place on a map" + ("" if color is None else ", and its colour")
-    return Page(title, subtitle).discloses(values=shown)
+    return Page(title, f"{len(model.embedding_):,} samples; {subtitle}").discloses(values=shown)

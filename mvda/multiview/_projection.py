@@ -33,6 +33,7 @@ from mvda.multiview._maps import (
     pair_sums,
     precision_of,
 )
+from mvda.targets.classes import class_codes
 
 
 @stored("LandmarkProjection")
@@ -45,14 +46,16 @@ class LandmarkProjection(TransformerMixin, ViewsEstimator):
     Parameters
     ----------
     n_landmarks : int, default=200
-        Landmarks for each view, drawn from the samples that have it.
+        The most landmarks for each view. They come from the samples that have it.
     kernel : str, or a list or dict by view, default="gaussian"
         "gaussian" (or "rbf"), "exponential", "laplacian", "chi_squared", "linear" or "cosine".
         A `Precomputed` kernel is used as it is.
     bandwidth : float, or a list or dict by view, optional
         By default the median distance within the view.
-    selection : {"random", "stratified", "k-means++"}, default="random"
-        How landmarks are drawn. "stratified" needs labels. "uniform" means "random".
+    selection : {"auto", "random", "stratified", "k-means++"}, default="auto"
+        "auto" makes stand-ins, each from five samples. The others draw real samples, which the
+        model then holds; so does "auto" for a precomputed view and the published reconstruction.
+        "stratified" needs labels. "uniform" means "random".
     whiten : bool, default=True
         Whether to give Nyström features, whose inner products approximate the kernel.
     reconstruction : {"covariance", "published", "mean"}, default="covariance"
@@ -72,7 +75,7 @@ class LandmarkProjection(TransformerMixin, ViewsEstimator):
     ----------
     view_names_ : list of str
     landmark_indices_ : dict
-        For each view, the training rows that are its landmarks.
+        For each view whose landmarks are real samples, their training rows.
     bandwidths_ : dict
     view_slices_ : dict
         For each view, its columns in the output.
@@ -97,7 +100,7 @@ class LandmarkProjection(TransformerMixin, ViewsEstimator):
         *,
         kernel: Any = "gaussian",
         bandwidth: Any = None,
-        selection: str = "random",
+        selection: str = "auto",
         whiten: bool = True,
         reconstruction: str = "covariance",
         scale: bool = True,
@@ -137,7 +140,10 @@ class LandmarkProjection(TransformerMixin, ViewsEstimator):
         return self._with_ids(views, self._map_features(views, precision_of(views)))
 
     def fit_in_memory(self, X: ViewsLike, y: PerSample = None) -> Array:
-        """`fit_transform` for a solver: always an array, in single precision if it is large."""
+        """`fit_transform` for a solver: always an array, in single precision if it is large.
+
+        `y` are classes, if there are any. Each stand-in is made within one.
+        """
         views = self.fit_views(X)
         refuse_dask(views, "fit_in_memory")
         check_parameters(self, views)
@@ -149,7 +155,8 @@ class LandmarkProjection(TransformerMixin, ViewsEstimator):
                 "LandmarkRegressor, which work in row blocks."
             )
         single = len(views) >= SINGLE_PRECISION_FROM
-        return self._fit_features(views, y, np.float32 if single else np.float64)
+        classes = None if y is None else class_codes(views, y)[1]
+        return self._fit_features(views, y, np.float32 if single else np.float64, classes)
 
     def linear_outputs(self, X: ViewsLike, coef: Array) -> Array:
         """`transform(X) @ coef`, without holding the features of all samples at once."""
@@ -160,6 +167,11 @@ class LandmarkProjection(TransformerMixin, ViewsEstimator):
         check_is_fitted(self)
         names = [f"{name}_{i}" for name, fitted in self.maps_.items() for i in range(fitted.width)]
         return np.array(names, object)
+
+    @property
+    def holds_samples(self) -> bool:
+        """Whether the parameters ask for real samples as landmarks."""
+        return self.selection != "auto" or self.reconstruction == "published"
 
     @property
     def bandwidths_(self) -> dict[str, float]:
@@ -174,9 +186,9 @@ class LandmarkProjection(TransformerMixin, ViewsEstimator):
         return self.mean_ + np.concatenate([fitted.origin for fitted in self.maps_.values()])
 
     @own_threads()
-    def _fit_features(self, views: Views, y: PerSample, dtype: type) -> Array:
+    def _fit_features(self, views: Views, y: PerSample, dtype: type, classes: Any = None) -> Array:
         """Fit on views in memory, computing their features once for both uses."""
-        maps, self.landmark_indices_ = fit_maps(self, views, y, column_moments(views))
+        maps, self.landmark_indices_ = fit_maps(self, views, y, column_moments(views), classes)
         row_bytes, observed = feature_bytes(views, maps), views.observed
         function = partial(observed_features, maps, dtype)
         features = map_blocks(function, views, row_bytes=2 * row_bytes, progress=self._progress)

@@ -7,19 +7,29 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from mvda._parameters import check_positive
+from mvda._parameters import check_option, check_positive
 from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.base import ViewsClassifier, by_view, one_against_rest
 from mvda.data import Views, conform, map_blocks, refuse_empty_views
 from mvda.kernels import own_threads
-from mvda.landmarks import LandmarkMap, column_moments, widths_of
-from mvda.messages import Note, warn
+from mvda.landmarks import (
+    FEWEST,
+    LandmarkMap,
+    column_moments,
+    ordinary_rows,
+    pool_size,
+    stand_in_landmarks,
+    widths_of,
+)
+from mvda.messages import Note, Option, warn
 from mvda.multiview import _svm2k_space as space
 from mvda.multiview._maps import feature_bytes, view_kernels
 from mvda.multiview._svm2k_dual import solve_natively
 from mvda.multiview._svm2k_plan import Plan, make_plan
 from mvda.multiview._svm2k_problem import Problem, Solution, solve_with_cvxpy
+from mvda.multiview._svm2k_reduction import in_primal_form, is_linear, on_stand_ins
+from mvda.statistics import Moments
 
 #: A fit that keeps this share of the training errors of a constant has learnt next to nothing.
 _FLAT = 0.75
@@ -52,8 +62,13 @@ class SVM2K(ViewsClassifier):
         a second or less.
     n_landmarks : int, None or "auto", default="auto"
         A number replaces each kernel by Nyström features, which is linear in the number of
-        samples. None keeps the full kernels. "auto" keeps them up to 1 GiB (8,192 samples of two
-        views), and takes up to 500 landmarks beyond.
+        samples. "auto" solves with the full kernels up to 1 GiB (8,192 samples of two views), and
+        takes up to 500 landmarks beyond. None is the paper's form: it keeps the full kernels'
+        exact solution, and so all training samples.
+    selection : {"auto", "random"}, default="auto"
+        "auto" keeps no sample: landmarks are stand-ins, and a solution with full kernels is
+        projected onto stand-ins, or if linear, added up to weight vectors. "random" keeps
+        real samples, and the exact solution.
     class_weight : dict or "balanced", optional
     tol : float, default=1e-4
         The native solver stops when the duality gap is this share of the objective.
@@ -67,13 +82,14 @@ class SVM2K(ViewsClassifier):
     classes_ : array
     view_names_ : list of str
     objective_ : float
-        The value above, summed over the classes if there are more than two.
+        The value above at the solution, summed over the classes if there are more than two.
     solver_ : {"cvxpy", "native"}
     n_landmarks_ : int or None
     bandwidths_ : dict
     dual_coef_ : dict
         For each view, the coefficients of its centred kernel values: a row for each landmark, or
-        for each training sample that has the view, and a column for each output.
+        for each training sample that has the view, and a column for each output. It is the
+        identity where the landmarks are weight vectors.
     intercept_ : array of shape (n_views, n_classes), or (n_views, 1) for two classes
     n_iter_ : int
 
@@ -112,6 +128,7 @@ class SVM2K(ViewsClassifier):
         scale: bool = True,
         solver: str = "auto",
         n_landmarks: int | str | None = "auto",
+        selection: str = "auto",
         class_weight: Any = None,
         tol: float = 1e-4,
         max_iter: int = 1000,
@@ -127,6 +144,7 @@ class SVM2K(ViewsClassifier):
         self.scale = scale
         self.solver = solver
         self.n_landmarks = n_landmarks
+        self.selection = selection
         self.class_weight = class_weight
         self.tol = tol
         self.max_iter = max_iter
@@ -158,7 +176,8 @@ class SVM2K(ViewsClassifier):
         observed, padding = samples.observed, (0, len(samples) - len(views))
         signs = np.pad(one_against_rest(codes, len(self.classes_)), (padding, (0, 0)))
         plan = make_plan(observed, signs.shape[1], self.n_landmarks, self.solver)
-        maps = self._fit_maps(samples, views, weights, plan, rng)
+        strata = np.pad(codes, padding, constant_values=len(self.classes_))
+        maps = self._fit_maps(samples, views, weights, strata, plan, rng)
         rows = space.features(maps, samples, plan.dtype, self.verbose)
         if plan.n_landmarks is None:
             space.centre_kernels(maps, samples, rows)
@@ -172,6 +191,8 @@ class SVM2K(ViewsClassifier):
             epsilon=float(self.epsilon),
         )
         self._keep(maps, problem, self._solve(problem, signs, plan, rng))
+        if not self.holds_samples:
+            self._drop_samples(samples, strata, plan, rng)
         self.solver_, self.n_landmarks_ = plan.solver, plan.n_landmarks
         if len(samples) > len(views):
             self._warn_if_flat(views, codes, weights)
@@ -189,6 +210,11 @@ class SVM2K(ViewsClassifier):
     def decision_function(self, X: ViewsLike) -> Array:
         """The mean score of each sample's views: (n_samples, n_classes), or (n_samples,)."""
         return np.nanmean(self.view_decision_function(X), axis=1)
+
+    @property
+    def holds_samples(self) -> bool:
+        """Whether the parameters ask for real samples as landmarks."""
+        return self.selection != "auto" or self.n_landmarks is None
 
     @property
     def bandwidths_(self) -> dict[str, float]:
@@ -225,6 +251,7 @@ class SVM2K(ViewsClassifier):
         C = by_view("C", self.C, views.names, 1.0)
         for name, value in C.items():
             check_positive(f"C of view {name!r}", value)
+        check_option("selection", self.selection, ("auto", "random"))
         check_positive("agreement", self.agreement, zero=True)
         check_positive("epsilon", self.epsilon, zero=True)
         check_positive("tol", self.tol)
@@ -248,30 +275,61 @@ class SVM2K(ViewsClassifier):
         return space.with_unlabelled(views, more[useful]) if self.agreement and len(more) else views
 
     def _fit_maps(
-        self, samples: Views, labelled: Views, weights: Array, plan: Plan, rng: Any
+        self, samples: Views, labelled: Views, weights: Array, strata: Array, plan: Plan, rng: Any
     ) -> dict[str, LandmarkMap]:
         """Each view's map. Its scaling and bandwidth come from the labelled samples alone."""
-        kernels = view_kernels(self, labelled, column_moments(labelled, weights))
-        order, maps = rng.permutation(len(samples)), {}
+        moments = column_moments(labelled, weights)
+        for name in () if self.holds_samples else labelled.names:
+            rows, values = labelled.observed_rows(name)
+            if not (ordinary := ordinary_rows(values)).all():
+                moments[name] = Moments.of(values, weights[rows] * ordinary)
+        kernels = view_kernels(self, labelled, moments)
+        order, count, maps = rng.permutation(len(samples)), plan.n_landmarks, {}
         for name, table in samples.tables.items():
-            landmarks = (
-                order[table.observed[order]][: plan.n_landmarks] if plan.n_landmarks else None
-            )
-            maps[name] = space.view_map(name, table, kernels[name], len(labelled), landmarks)
+            rows, chosen = order[table.observed[order]], kernels[name]
+            real = self.holds_samples or table.kind != "features" or is_linear(table, chosen.kernel)
+            real = real or len(rows) < FEWEST
+            if count is None:
+                landmarks = None
+            elif real:
+                landmarks = table.take(rows[:count])
+            else:
+                pool = rows[: pool_size(len(rows), count)]
+                landmarks = stand_in_landmarks(table.take(pool), count, rng, strata[pool])
+            maps[name] = space.view_map(name, table, chosen, len(labelled), landmarks, real)
         return maps
+
+    def _drop_samples(self, samples: Views, strata: Array, plan: Plan, rng: Any) -> None:
+        """Rewrite each view's outputs without the samples that are still its landmarks."""
+        for name, table in samples.tables.items():
+            fitted, coef = self.maps_[name], self.dual_coef_[name]
+            rows = np.flatnonzero(table.observed)
+            if is_linear(table, fitted.kernel):
+                # The weight vector of a class of one or two samples points at them.
+                sizes = np.bincount(strata[rows])[: len(self.classes_)]
+                fitted, coef = in_primal_form(fitted, coef, bool(sizes[sizes > 0].min() < FEWEST))
+            elif plan.n_landmarks is None and table.kind == "features":
+                fitted, coef = on_stand_ins(fitted, coef, table.take(rows), strata[rows], rng)
+            self.maps_[name], self.dual_coef_[name] = fitted, coef
 
     def _solve(self, problem: Problem, signs: Array, plan: Plan, rng: Any) -> list[Solution]:
         if plan.solver == "cvxpy":
             solutions = solve_with_cvxpy(problem, signs)
-            fault = "cvxpy reports an inaccurate solution. Try solver='native',"
+            fault = Note(
+                "cvxpy reports an inaccurate solution. Try {option},",
+                option=Option("solver", "native"),
+            )
         else:
             solutions = solve_natively(
                 problem, signs, tol=self.tol, max_iter=self.max_iter, rng=rng, verbose=self.verbose
             )
-            fault = f"SVM2K stopped short after max_iter={self.max_iter} rounds. Raise it,"
+            fault = Note(
+                "SVM2K stopped short after {option} rounds. Raise it,",
+                option=Option("max_iter", self.max_iter),
+            )
         if not all(solution.converged for solution in solutions):
-            message = f"{fault} set scale=True, or lower C and agreement."
-            warn(Note.of(message), ConvergenceWarning)
+            template = "{fault} set {option}, or lower C and agreement."
+            warn(Note(template, fault=fault, option=Option("scale", True)), ConvergenceWarning)
         return solutions
 
     def _keep(

@@ -7,6 +7,7 @@ import numpy as np
 
 from mvda._parameters import check_option, check_positive
 from mvda._types import Array
+from mvda.messages import Note, Option
 from mvda.multiview._maps import MAX_FEATURE_BYTES, MAX_FEATURES, SINGLE_PRECISION_FROM
 
 _AUTO_KERNEL_BYTES = 2**30
@@ -39,8 +40,14 @@ def make_plan(observed: Array, n_outputs: int, n_landmarks: Any, solver: str) ->
     single = n_landmarks is not None and n_samples >= SINGLE_PRECISION_FROM
     if (4 if single else 8) * n_samples * widths.sum() > MAX_FEATURE_BYTES:
         raise ValueError(
-            f"With n_landmarks={n_landmarks}, {n_samples} samples would pass the limit of "
-            f"{MAX_FEATURE_BYTES >> 30} GiB. Use fewer landmarks, or n_landmarks='auto'."
+            Note(
+                "With {given}, {n_samples} samples would pass the limit of {limit} GiB. Use fewer "
+                "landmarks, or {other}.",
+                given=Option("n_landmarks", n_landmarks),
+                n_samples=n_samples,
+                limit=MAX_FEATURE_BYTES >> 30,
+                other=Option("n_landmarks", "auto"),
+            )
         )
     if n_landmarks is not None and widths.sum() > MAX_FEATURES:
         raise ValueError(
@@ -50,8 +57,13 @@ def make_plan(observed: Array, n_outputs: int, n_landmarks: Any, solver: str) ->
     seconds = n_outputs * _cvxpy_seconds(n_samples, widths)
     if solver == "cvxpy" and seconds > _MAX_CVXPY:
         raise ValueError(
-            f"{n_samples} samples of {n_views} views are too many for cvxpy. "
-            "Use solver='native', which reaches the same optimum."
+            Note(
+                "{n_samples} samples of {n_views} views are too many for cvxpy. "
+                "Use {option}, which reaches the same optimum.",
+                n_samples=n_samples,
+                n_views=n_views,
+                option=Option("solver", "native"),
+            )
         )
     if solver == "auto":
         solver = "cvxpy" if seconds <= _AUTO_CVXPY else "native"

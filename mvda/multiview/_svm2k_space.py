@@ -52,7 +52,8 @@ def view_map(
     table: Table,
     chosen: ViewKernel,
     n_labelled: int,
-    landmarks: Array | None,
+    landmarks: Table | None,
+    are_samples: bool,
 ) -> LandmarkMap:
     """The map to Nyström features on these rows, or without them to the view's full kernel."""
     rows = np.flatnonzero(table.observed[:n_labelled])
@@ -60,9 +61,8 @@ def view_map(
     scaling, kernel, bandwidth = chosen
     fitted = make_map(name, probes, scaling, kernel, bandwidth, False, probes)
     if landmarks is not None:
-        return make_map(
-            name, table.take(landmarks), scaling, kernel, fitted.bandwidth, True, probes
-        )
+        bandwidth = fitted.bandwidth
+        return make_map(name, landmarks, scaling, kernel, bandwidth, True, probes, are_samples)
     seen = table.take(np.flatnonzero(table.observed))
     everyone = make_landmarks(name, seen, fitted.landmarks.metric, scaling)
     return replace(fitted, landmarks=everyone, centre=np.zeros(len(everyone)))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,13 +11,16 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.utils.validation import check_is_fitted
 
 from mvda._progress import with_progress
+from mvda._stored import state_of
 from mvda._types import Array, PerSample, ViewsLike
 from mvda.base import ViewsEstimator
 from mvda.data import Views, draw_sample, refuse_other_order, site_values
 from mvda.drawing import Page
 from mvda.kernels import row_blocks, threaded
-from mvda.messages import listed, warn
+from mvda.landmarks import FIVE
+from mvda.messages import Note, Option, listed, warn
 from mvda.multiview._coordinates import Coordinates
+from mvda.multiview._sample_map import ROW, id_keys
 from mvda.statistics import fit_fences, tame
 
 #: The mean of fewer samples than this is largely those samples' own.
@@ -27,13 +31,42 @@ _FENCE_ROWS = 3000
 class UnlabelledEstimator(ViewsEstimator):
     """An estimator that learns from a bounded sample of the rows, and then places all of them."""
 
-    _state: tuple[str, ...] = ("fences_", "coordinates_", "sites_", "embedding_")
+    _state: tuple[str, ...] = ("fences_", "coordinates_", "sites_")
+    #: Only a model from a file of format 2 has it.
+    _optional_state: tuple[str, ...] = ("stored_embedding_",)
 
     #: How many samples of each view it learns from.
     sample_size: ClassVar[int]
     #: Makes its page, from the model and the colours.
     _page: ClassVar[Callable[[Any, Any], Page]]
     verbose: bool
+
+    @cached_property
+    def embedding_(self) -> pd.DataFrame:
+        # `fit` sets it. As a cached property it is never saved.
+        if hasattr(self, "stored_embedding_"):
+            return self.stored_embedding_
+        check_is_fitted(self)
+        raise AttributeError(
+            "A saved, pickled or copied model has no embedding_ and no map of its training "
+            "samples, since their rows could be rebuilt from it. Take them from the model that "
+            "you fitted, or place the samples again with transform or predict."
+        )
+
+    @cached_property
+    def id_keys_(self) -> Array | None:
+        """For each row of `embedding_`, a hash by which to match colours; None without ids."""
+        ids = self.embedding_.index
+        return None if ids.equals(pd.RangeIndex(len(ids))) else id_keys(ids)
+
+    @property
+    def holds_samples(self) -> bool:
+        """Whether it came from a file that has the samples' coordinates and ids."""
+        return hasattr(self, "stored_embedding_")
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        return {name: state[name] for name in state if name not in ("embedding_", "id_keys_")}
 
     def to_html(self, path: str | os.PathLike[str] | None = None, color: Any = None) -> str | None:
         """Write a report on the training samples to `path`, or return it if there is no path.
@@ -55,9 +88,10 @@ class UnlabelledEstimator(ViewsEstimator):
         if len(views) < 3:
             raise ValueError(f"X has {len(views)} sample(s); at least 3 are required.")
         named = _site_names(views, sites, known=[])
-        rows = draw_sample(views, self.sample_size, rng).rows
+        rows = _without_a_small_rest(views, draw_sample(views, self.sample_size, rng).rows)
         _warn_of_unlinked_views(views)
-        self.sites_ = None if sites is None else named.categories.tolist()
+        large = named.categories[np.bincount(named.codes) >= FIVE]
+        self.sites_ = None if sites is None else large.tolist()
         self.fences_ = fit_fences(views[rows[:_FENCE_ROWS]])
         self.coordinates_ = {
             name: Coordinates.fit(name, table.take(rows))
@@ -65,6 +99,11 @@ class UnlabelledEstimator(ViewsEstimator):
             if table.kind != "features"
         }
         return self._as_features(views, far_rows=False), named, rows
+
+    def _keep_embedding(self, views: Views, places: Array, names: Any) -> None:
+        """Set `embedding_`, whose rows are numbered, and the keys that stand for their ids."""
+        self.embedding_ = pd.DataFrame(places, pd.RangeIndex(len(views), name=ROW), names)
+        self.id_keys_ = id_keys(views.ids) if views.has_ids else None
 
     def _new_data(self, X: ViewsLike, sites: PerSample) -> tuple[Views, pd.Categorical]:
         """Tamed views of features, and each sample's site."""
@@ -74,11 +113,20 @@ class UnlabelledEstimator(ViewsEstimator):
     def _new_sites(self, views: Views, sites: PerSample) -> pd.Categorical:
         if sites is None and self.sites_ is not None:
             raise ValueError(
-                f"The model was fitted with the sites {listed(self.sites_)}. Pass sites= here "
-                "too, with a new name for a new site."
+                Note(
+                    "The model was fitted with sites{known}. Pass {option} here too, with a new "
+                    "name for a new site.",
+                    known=f" ({listed(self.sites_)})" if self.sites_ else "",
+                    option=Option("sites"),
+                )
             )
         if sites is not None and self.sites_ is None:
-            raise ValueError("The model was fitted without sites. Pass sites= to fit too.")
+            raise ValueError(
+                Note(
+                    "The model was fitted without sites. Pass {option} to fit too.",
+                    option=Option("sites"),
+                )
+            )
         return _site_names(views, sites, self.sites_ or [])
 
     def _as_features(self, views: Views, far_rows: bool) -> Views:
@@ -108,7 +156,17 @@ class UnlabelledEstimator(ViewsEstimator):
         )
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "embedding_")
+        return all(hasattr(self, name) for name in state_of(type(self)))
+
+
+def _without_a_small_rest(views: Views, rows: Array) -> Array:
+    """Return the drawn rows, and the rest of each view in which few are left.
+
+    The sum of those few would be the difference between a mean of the drawn rows and one of all.
+    """
+    rest = views.observed.copy()
+    rest[rows] = False
+    return np.append(rows, np.flatnonzero(rest[:, rest.sum(axis=0) < _SMALL_SITE].any(axis=1)))
 
 
 def _site_names(views: Views, sites: PerSample, known: list[str]) -> pd.Categorical:

@@ -14,18 +14,19 @@ from scipy.sparse import issparse
 from mvda._stored import stored
 from mvda._types import Array, Matrix
 from mvda.data import Table, Views
-from mvda.kernels import unit_rows
-from mvda.landmarks import LandmarkMap, make_map
-from mvda.multiview._centring import Centring, principal_scores
+from mvda.kernels import dense, unit_rows
+from mvda.landmarks import LandmarkMap, make_map, median_bandwidth, pool_size, stand_in_landmarks
+from mvda.multiview._centring import Centring, principal_scores, rows_to_scale_by
+from mvda.multiview._directions import NARROW, is_narrow, safe_rank, shared_axes
 from mvda.solvers import top_eigenpairs
-from mvda.statistics import Moments, Scaling, fit_scaling, signed_root
+from mvda.statistics import Moments, Scaling, fit_scaling, signed_root, standardising
 
 #: Principal components of a channel, and kernel features of a view.
 _RANK = 64
-#: A view with fewer columns than this is taken to mix units, as a clinical table does.
-_NARROW = 16
 #: No column's spread counts for more than this many times the 90th percentile of its view's.
 _WIDEST = 3
+#: The skewness of a view is judged on so many.
+_SKEW_ROWS = _SKEW_COLUMNS = 500
 #: exp(-d² / median d²), as a multiple of the median distance.
 _BANDWIDTH = 0.5**0.5
 
@@ -47,9 +48,13 @@ class Channel:
         centring = Centring(scaling).including(sample, name, sites)
         rows, values = sample.observed_rows(name)
         centred = centring.apply(values, sites[rows])
-        axes = centred.T @ principal_scores([(slice(None), centred, 1)], len(rows), _RANK)
-        lengths = np.linalg.norm(axes, axis=0)
-        return cls(centring, axes / np.where(lengths > 1e-8 * lengths[0], lengths, np.inf), angles)
+        if is_narrow(*values.shape):
+            return cls(centring, np.eye(values.shape[1]), angles)
+        scores = principal_scores(
+            [(slice(None), centred, 1)], len(rows), safe_rank(len(rows), _RANK)
+        )
+        axes = shared_axes(centred, scores)
+        return cls(centring, axes if axes.size else np.zeros((len(axes), 1)), angles)
 
     def scores(self, rows: Matrix, sites: pd.Categorical) -> Array:
         scores = self.centring.apply(rows, sites) @ self.axes
@@ -72,10 +77,10 @@ class ViewFeatures:
     ) -> tuple[Self, Array, Array]:
         """Fit on rows in random order. Also returns their features, and linear components."""
         rows, values = sample.observed_rows(name)
-        scalings = _scalings(sample.table(name), values)
+        scalings = _scalings(sample.table(name), rows_to_scale_by(sample, name, sites))
         channels = [Channel.fit(sample, name, sites, *scaling) for scaling in scalings]
         scores = [channel.scores(values, sites[rows]) for channel in channels]
-        maps = [_kernel_map(name, x[:n_landmarks]) for x in scores]
+        maps = [_kernel_map(name, x, n_landmarks) for x in scores]
         parts = [kernel.features(x) for kernel, x in zip(maps, scores, strict=True)]
         scales = np.concatenate([np.full(x.shape[1], _unit_scale(x)) for x in parts])
         features = np.hstack(parts)
@@ -95,6 +100,11 @@ class ViewFeatures:
             channels.append(replace(channel, centring=known.including(views, name, sites)))
         return replace(self, channels=channels)
 
+    def without_small_sites(self) -> Self:
+        """A copy that has forgotten the sites whose mean would give their samples away."""
+        channels = [replace(c, centring=c.centring.without_small_sites()) for c in self.channels]
+        return replace(self, channels=channels)
+
     def apply(self, rows: Matrix, sites: pd.Categorical) -> Array:
         """The features of rows at known sites."""
         pairs = zip(self.channels, self.maps, strict=True)
@@ -105,13 +115,13 @@ class ViewFeatures:
 def _scalings(table: Table, values: Matrix) -> list[tuple[Scaling, bool]]:
     """The scaling of each channel, and whether it compares angles. The first never does."""
     sparse = issparse(values)
-    if table.width < _NARROW or table.has_coded_categories:
+    if table.width < NARROW or table.has_coded_categories:
         moments, sources = Moments.of(values), table.sources
         scaling = fit_scaling(
             moments, standardise=True, centre=True, sparse=sparse, sources=sources
         )
         return [(scaling, False)]
-    root = not ((values.data if sparse else values) < 0).any()
+    root = _needs_root(values)
     moments = Moments.of(signed_root(values) if root else values)
     inverse = moments.inverse_std
     typical = np.quantile(inverse[inverse > 0], 0.1) if inverse.any() else 1
@@ -122,11 +132,24 @@ def _scalings(table: Table, values: Matrix) -> list[tuple[Scaling, bool]]:
     return [(pareto, False), (replace(plain, factor=capped, unit_length=root), True)]
 
 
-def _kernel_map(name: str, landmarks: Array) -> LandmarkMap:
-    table = Table(landmarks)
-    scaling = fit_scaling(Moments.of(landmarks), standardise=False, centre=True)
-    median = make_map(name, table, scaling, "gaussian", None, False, table).bandwidth
-    return make_map(name, table, scaling, "gaussian", _BANDWIDTH * median, True, table)
+def _needs_root(values: Matrix) -> bool:
+    """Return whether the values are not negative, and their square roots are less skewed.
+
+    That is so of counts and concentrations, and not of their logarithms.
+    """
+    if ((values.data if issparse(values) else values) < 0).any():
+        return False
+    some = dense(values[:_SKEW_ROWS, :: -(-values.shape[1] // _SKEW_COLUMNS)])
+    plain, rooted = (np.mean(standardising(x).apply(x) ** 3, axis=0) for x in (some, np.sqrt(some)))
+    return bool(np.abs(rooted).sum() <= np.abs(plain).sum() + 1e-6)  # of zeros and ones, a tie
+
+
+def _kernel_map(name: str, scores: Array, count: int) -> LandmarkMap:
+    pool = scores[: pool_size(len(scores), -(-count // 2))]  # two of each five, for speed
+    table = stand_in_landmarks(Table(pool, observed=np.ones(len(pool), bool)), count, 0)
+    scaling = fit_scaling(Moments.of(table.values), standardise=False, centre=True)
+    bandwidth = _BANDWIDTH * median_bandwidth(pool[:count] - scaling.mean)
+    return make_map(name, table, scaling, "gaussian", bandwidth, True, table, are_samples=False)
 
 
 def _unit_scale(X: Array) -> float:

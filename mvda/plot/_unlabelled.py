@@ -16,6 +16,7 @@ def sample_map(model: Any, color: Any = None, *, factors: Any = None, ax: Any = 
 
     Factors are drawn as they are. A clustering's coordinates are laid out by t-SNE, which keeps
     neighbours together but not the distances between groups. At most 2,000 samples are shown.
+    It needs the model that you fitted: a saved one does not keep its samples' places.
 
     Parameters
     ----------
@@ -50,6 +51,8 @@ def cluster_markers(model: Any, *, top: int = 3, ax: Any = None) -> Any:
     markers = _with_columns(_fitted(model, LandmarkClustering).markers_, top)
     if markers.shape[1] == 1:
         raise ValueError("There is only one cluster, so no column marks it.")
+    if markers.isna().all(axis=None):
+        raise ValueError("Markers need two clusters of five or more samples.")
     return marker_grid(markers, top, ax)
 
 

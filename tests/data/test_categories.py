@@ -54,7 +54,8 @@ def test_indicators_take_the_place_of_their_column(model):
 def test_estimators_do_as_with_indicators_made_by_hand(name):
     def scores(clinic):
         X = {"clinic": clinic, "lab": LAB}
-        return getattr(mvda, name)(scale=False, random_state=0).fit(X, NOISY).decision_function(X)
+        model = getattr(mvda, name)(scale=False, selection="random", random_state=0)
+        return model.fit(X, NOISY).decision_function(X)
 
     assert_allclose(scores(CLINIC), scores(BY_HAND), atol=1e-8)
 
@@ -130,9 +131,8 @@ def test_too_many_categories_are_refused():
 def test_categories_go_with_sparse_and_dask_views(store):
     def features(clinic):
         X = {"clinic": clinic, "lab": store(LAB)}
-        return np.asarray(
-            mvda.LandmarkProjection(10, scale=False, random_state=0).fit(X).transform(X)
-        )
+        model = mvda.LandmarkProjection(10, scale=False, selection="random", random_state=0)
+        return np.asarray(model.fit(X).transform(X))
 
     assert_allclose(features(CLINIC), features(BY_HAND), atol=1e-8)
 

@@ -23,7 +23,7 @@ MODEL = MVLSVM(15, random_state=0)
 @pytest.mark.parametrize("y", [Y, Y == 0])
 def test_it_is_liblinear_on_the_projection(y):
     model = clone(MODEL).set_params(C=0.5, tol=1e-10).fit(X, y)
-    features = LandmarkProjection(15, random_state=0).fit_transform(X)
+    features = LandmarkProjection(15, random_state=0).fit_in_memory(X, y)
     peer = LinearSVC(C=0.5, intercept_scaling=100, tol=1e-10, dual=False).fit(features, y)
     assert_allclose(model.decision_function(X), peer.decision_function(features), atol=1e-3)
 
@@ -51,12 +51,14 @@ def test_labels_and_weights_are_matched_by_id():
         make_pipeline(LandmarkProjection(5), LogisticRegression()).fit(X, LABELS[::-1])
 
 
-def test_a_weight_of_zero_removes_the_row():
-    weighted = clone(MODEL).fit(X, Y, np.arange(120) >= 50)
-    removed = clone(MODEL).fit(X[50:], Y[50:])
+@pytest.mark.parametrize("selection", ["auto", "random"])
+def test_a_weight_of_zero_removes_the_row(selection):
+    model = clone(MODEL).set_params(selection=selection)
+    weighted, removed = clone(model).fit(X, Y, np.arange(120) >= 50), model.fit(X[50:], Y[50:])
     assert_array_equal(weighted.decision_function(X), removed.decision_function(X))
-    rows = [model.projection_.landmark_indices_["view0"] for model in (weighted, removed)]
-    assert_array_equal(rows[0], rows[1] + 50)
+    rows = [model.projection_.landmark_indices_ for model in (weighted, removed)]
+    assert list(rows[0]) == ([] if selection == "auto" else list(X.names))
+    assert all(np.array_equal(rows[0][name], rows[1][name] + 50) for name in rows[0])
 
 
 def test_class_weights_sample_weights_and_c_multiply():

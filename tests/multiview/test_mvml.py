@@ -32,7 +32,13 @@ def test_scikit_learn_checks(estimator, check):
 def test_fixed_metrics_are_kernel_ridge_regression(metric):
     w = [0.5, 0.3, 0.2]
     model = MVMLRegressor(
-        metric, alpha=0.1, view_weights=[5, 3, 2], fit_intercept=False, bandwidth=2.0, scale=False
+        metric,
+        alpha=0.1,
+        view_weights=[5, 3, 2],
+        fit_intercept=False,
+        bandwidth=2.0,
+        scale=False,
+        selection="random",
     ).fit(TRAIN, TARGETS)
     kernels = [rbf_kernel(X[name], TRAIN[name], gamma=1 / 8) for name in X.names]
     if metric == "identity":
@@ -50,7 +56,9 @@ def test_fixed_metrics_are_kernel_ridge_regression(metric):
 def test_predictions_are_ridge_regression_in_the_metric(metric):
     """With weights, an intercept, missing views and learned view weights."""
     hidden, weights = X.hide(0.3, random_state=0), np.arange(40) % 3
-    model = MVMLRegressor(metric, 10, view_weights="learned", tol=1e-10, random_state=0)
+    model = MVMLRegressor(
+        metric, 10, view_weights="learned", tol=1e-10, selection="random", random_state=0
+    )
     model.fit(hidden[:40], TARGETS, weights)
     values, vectors = np.linalg.eigh(model.metric_)
     Z = model.projection_.transform(hidden) * model.view_weights_.repeat(10)
@@ -102,8 +110,11 @@ def test_for_one_output_the_default_alpha_is_as_strong_as_the_best_ridge():
 
 def test_the_classifier_is_the_regressor_on_signs():
     labels = y[:40] == 1
-    model = MVMLClassifier(n_landmarks=10, class_weight={True: 3}, random_state=0)
-    peer = MVMLRegressor(n_landmarks=10, random_state=0).fit(TRAIN, 2 * labels - 1, 1 + 2 * labels)
+    model = MVMLClassifier(
+        n_landmarks=10, class_weight={True: 3}, selection="random", random_state=0
+    )
+    peer = MVMLRegressor(n_landmarks=10, selection="random", random_state=0)
+    peer.fit(TRAIN, 2 * labels - 1, 1 + 2 * labels)
     assert_allclose(model.fit(TRAIN, labels).decision_function(NEW), peer.predict(NEW))
 
 

@@ -24,13 +24,13 @@ def project(views, n_landmarks=10, **options):
 @pytest.mark.parametrize("kernel", kernels.__all__)
 def test_with_all_rows_as_landmarks_products_are_the_centred_kernel(kernel, store):
     rows, bandwidth = np.abs(A), () if kernel in ("linear", "cosine") else (2,)
-    features = project(store(rows), 60, kernel=kernel, bandwidth=2, scale=False)
+    features = project(store(rows), 60, kernel=kernel, bandwidth=2, scale=False, selection="random")
     expected = KernelCenterer().fit_transform(getattr(kernels, kernel)(rows, rows, *bandwidth))
     assert_allclose(features @ features.T, expected, atol=1e-5)
 
 
 def test_raw_features_are_similarities_at_the_median_distance():
-    model = LandmarkProjection(60, kernel={"view1": "linear"}, whiten=False)
+    model = LandmarkProjection(60, kernel={"view1": "linear"}, whiten=False, selection="random")
     features, rows = model.fit_transform(FULL), scale(A)
     assert model.bandwidths_["view0"] == pytest.approx(np.median(pdist(rows)), rel=1e-3)
     landmarks = rows[model.landmark_indices_["view0"]]
@@ -87,7 +87,7 @@ def test_a_precomputed_view_survives_splitting_and_missing_rows(kind):
     matrix = kernels.gaussian(A, A, 2) if kind == "kernel" else cdist(A, A)
     seen = X.observed[:, 0]
     given = Precomputed(np.where(np.outer(seen, seen), matrix, np.nan), kind)
-    model = LandmarkProjection(10, bandwidth=2, scale=False, random_state=0)
+    model = LandmarkProjection(10, bandwidth=2, scale=False, selection="random", random_state=0)
     expected = model.fit(X[20:]).transform(X[:20])
     views = Views({"view0": given, "view1": X["view1"]})
     model.set_params(kernel={"view0": "precomputed"})
@@ -99,7 +99,8 @@ def test_a_precomputed_table_is_matched_by_ids_on_both_axes():
     table = pd.DataFrame(cdist(A, A), ids, ids)
     model = LandmarkProjection(10, random_state=0).fit(Precomputed(table.iloc[:, ::-1], "distance"))
     assert_allclose(
-        model.transform(Precomputed(table[:5], "distance")), project(A, scale=False)[:5]
+        model.transform(Precomputed(table[:5], "distance")),
+        project(A, scale=False, selection="random")[:5],
     )
 
 

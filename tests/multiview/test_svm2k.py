@@ -23,7 +23,9 @@ BOTH = pytest.mark.parametrize("solver", ["cvxpy", "native"])
 
 
 def exact(**parameters):
-    return SVM2K(**{"solver": "native", "tol": 1e-7, "random_state": 0} | parameters)
+    return SVM2K(
+        **{"solver": "native", "tol": 1e-7, "selection": "random", "random_state": 0} | parameters
+    )
 
 
 def assert_same(model, other, X=NEW, X_other=NEW):
@@ -31,6 +33,18 @@ def assert_same(model, other, X=NEW, X_other=NEW):
     assert_allclose(
         model.view_decision_function(X), other.view_decision_function(X_other), atol=5e-3
     )
+
+
+@pytest.mark.parametrize(("kernel", "error"), [("linear", 1e-8), ("cosine", 1e-8), ("rbf", 0.1)])
+@pytest.mark.parametrize("store", [np.asarray, csr_array])
+def test_without_its_samples_it_gives_the_same_outputs(kernel, error, store):
+    views, labels = make_views(200, (4, 3), n_classes=3, random_state=0)
+    views = Views({name: store(views[name]) for name in views.names}).hide(0.2, random_state=0)
+    reduced, dual = (
+        exact(kernel=kernel, selection=s, tol=1e-3).fit(views, labels).decision_function(views)
+        for s in ("auto", "random")
+    )
+    assert np.abs(reduced - dual).mean() < error
 
 
 class Doubled(SVM2K):

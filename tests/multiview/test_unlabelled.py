@@ -96,7 +96,6 @@ def test_a_sample_is_placed_alike_alone_reordered_and_after_saving(model, tmp_pa
     mvda.save(model, tmp_path / "model.mvda")
     loaded = mvda.load(tmp_path / "model.mvda")
     assert np.array_equal(placed(loaded, X, SITES), whole)
-    pd.testing.assert_frame_equal(loaded.embedding_, model.embedding_)
 
 
 @each_model
@@ -308,6 +307,27 @@ def test_columns_are_rebuilt_in_their_units_at_their_site(store):
     model = LandmarkFactors(2).fit({"a": store(noisy)}, sites=SITES)
     assert np.std(model.inverse_transform(model.embedding_, SITES)["a"] - clean) < 0.5
     assert np.allclose(model.inverse_transform(np.zeros((1, 2)))["a"], noisy.mean(axis=0))
+
+
+def test_an_outlying_sample_gets_no_factor():
+    views, Z = planted()
+    for values in views.values():
+        values[7] = 8 * np.random.default_rng(0).choice([-1, 1], values.shape[1])
+    with pytest.warns(UserWarning, match="Samples 7 would each have a factor"):
+        model = LandmarkFactors(max_components=8).fit(views)
+    found = np.delete(model.embedding_, 7, axis=0)
+    assert model.n_components_ == 3
+    assert LinearRegression().fit(found, Z := np.delete(Z, 7, axis=0)).score(found, Z) > 0.9
+
+
+def test_subtypes_are_found_in_logarithms_of_counts():
+    rng, y = np.random.default_rng(0), np.arange(90) % 3
+    effects = rng.normal(0, 0.6, (3, 500)) * (rng.random(500) < 0.15)
+    counts = rng.poisson(
+        np.exp(rng.normal(4, 1.5, 500) + effects[y]) * rng.gamma(4, 0.25, (90, 500))
+    )
+    logs = np.log1p(1e6 * counts / counts.sum(axis=1, keepdims=True))
+    assert rand_index(y, clustering().fit_predict(logs)) > 0.85
 
 
 def test_independent_columns_have_no_factors():

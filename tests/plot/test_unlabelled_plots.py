@@ -32,8 +32,13 @@ def ax():
     return Figure().subplots()
 
 
-def test_the_map_colours_each_point_by_its_id(factors, ax):
+@pytest.mark.parametrize("ids", ["text", "shuffled numbers", "rows"])
+def test_the_map_colours_each_point_by_its_id(ids, ax):
+    numbers = np.random.default_rng(0).permutation(45)
+    index = pd.Index([f"s{i}" for i in numbers] if ids == "text" else numbers)
+    factors = LandmarkFactors(2).fit(pd.DataFrame(X["view0"], index))
     first = factors.embedding_["factor1"]
+    first = first if ids == "rows" else first.set_axis(index)
     unknown, dots = plot.sample_map(factors, first[:4:-1], ax=ax).collections
     assert np.allclose(dots.get_array(), dots.get_offsets()[:, 0])
     assert np.allclose(np.sort(unknown.get_offsets()[:, 0]), np.sort(first[:5]))
@@ -66,7 +71,7 @@ def test_mistakes_are_named(factors, clusters, ax):
         plot.top_loadings(factors, "factor9", ax=ax)
     with pytest.raises(ValueError, match="45 samples, but there are 3"):
         plot.sample_map(factors, [1, 2, 3], ax=ax)
-    with pytest.raises(ValueError, match="'s0'"):
+    with pytest.raises(ValueError, match="No training sample has.*'other'"):
         plot.sample_map(factors, {"other": 1}, ax=ax)
     kernel = LandmarkFactors(1).fit({"k": Precomputed(X["view0"] @ X["view0"].T)})
     with pytest.raises(ValueError, match="precomputed"):
