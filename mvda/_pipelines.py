@@ -1,5 +1,6 @@
 """Looking inside scikit-learn's pipelines, searches and other wrappers."""
 
+import inspect
 from collections.abc import Callable
 from copy import copy
 from typing import Any
@@ -69,6 +70,20 @@ def with_steps(estimator: Any, change: Callable[[Any], Any]) -> Any:
     twin = copy(estimator)
     twin.steps = [(name, with_steps(step, change)) for name, step in estimator.steps]
     return estimator if twin.steps == list(estimator.steps) else twin
+
+
+def scoring_through(step: Any) -> tuple[Any, Any] | None:
+    """Return the last step and the labels of the running `Pipeline.score` that calls this step.
+
+    A pipeline shows its transformers no labels when it scores, so only the call stack has them.
+    """
+    frame = inspect.currentframe()
+    while frame := frame.f_back if frame else None:
+        if frame.f_code.co_qualname == "Pipeline.score":
+            *transformers, last = steps_of(frame.f_locals.get("self"))
+            if any(step is other for other in transformers):
+                return last, frame.f_locals.get("y")
+    return None
 
 
 def fit_argument(estimator: Any, name: str) -> str | None:

@@ -19,6 +19,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from mvda._parameters import check_option
+from mvda._pipelines import scoring_through
 from mvda._types import Array, PerSample, ViewsLike, ViewSpec
 from mvda.data import (
     Views,
@@ -32,6 +33,7 @@ from mvda.data import (
     per_sample,
     refuse_dask,
     refuse_empty_samples,
+    refuse_other_order,
     sample_weights,
     schema_of,
     warn_of_leaks,
@@ -142,8 +144,13 @@ class ViewsEstimator(BaseEstimator):
     def _with_ids(self, views: Views, features: Array) -> Any:
         """The features, with the samples' ids as their index if DataFrames are asked for.
 
-        scikit-learn would number the rows, and those numbers would pass for ids.
+        scikit-learn would number the rows, and those numbers would pass for ids. A pipeline that
+        would score the features against labels in another order is refused.
         """
+        if scoring := scoring_through(self):
+            last, y = scoring
+            if not (self._wants_frames and isinstance(last, ViewsEstimator)):
+                refuse_other_order(views, y)
         if self._wants_frames and views.has_ids and not views.is_lazy:
             return pd.DataFrame(features, views.ids, copy=False)
         return features

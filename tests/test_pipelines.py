@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier, VotingClassifier
@@ -8,6 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import mvda
 from mvda._pipelines import first_step, fit_argument, last_step, steps_of, with_steps
 
 X, y = np.random.default_rng(0).normal(size=(20, 2)), np.arange(20) % 2
@@ -47,3 +49,16 @@ def test_the_argument_is_one_that_fit_takes(estimator, name, argument):
     assert fit_argument(estimator, name) == argument
     if argument:
         estimator.fit(X, y, **{argument: 1 + np.arange(20) // 10})
+
+
+@pytest.mark.parametrize("ids", [np.arange(100, 120), [f"p{i}" for i in range(20)]])
+def test_a_pipeline_never_scores_labels_in_another_order_by_position(ids):
+    table, labels = pd.DataFrame(X + 9 * y[:, None], ids), pd.Series(y, ids)
+    plain = make_pipeline(mvda.LandmarkProjection(5), LogisticRegression())
+    for model in (plain, GridSearchCV(plain, {}, cv=2)):
+        assert model.fit(table, labels).score(table, labels) > 0.9
+        with pytest.raises(ValueError, match=r"X\.align\(labels\)"):
+            model.score(table, labels[::-1])
+    own = make_pipeline(mvda.LandmarkProjection(5), mvda.LandmarkClassifier(experts=["linear"]))
+    own.set_output(transform="pandas").fit(table, labels)
+    assert own.score(table, labels[::-1]) > 0.9
