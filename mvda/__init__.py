@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     )
     from mvda.persistence import load, save
     from mvda.shift import ShiftReport, adapt, novelty, shift_report, suggest_labels
+    from mvda.signature import Signature
 
 
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "Precomputed",
     "SVM2K",
     "ShiftReport",
+    "Signature",
     "Views",
     "adapt",
     "adaptation",
@@ -85,6 +87,7 @@ _PACKAGES = {
     + ("MVLSVM", "MVMLClassifier", "MVMLRegressor", "PerView", "SVM2K"),
     "persistence": ("load", "save"),
     "shift": ("ShiftReport", "adapt", "novelty", "shift_report", "suggest_labels"),
+    "signature": ("Signature",),
 }
 _HOMES = {name: package for package, names in _PACKAGES.items() for name in names}
 

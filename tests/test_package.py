@@ -21,7 +21,7 @@ LAYERS = [
     + ("_version", "messages"),
     ("data", "kernels", "drawing"),
     ("targets", "landmarks", "solvers", "statistics"),
-    ("base", "learner", "multiview", "adaptation", "datasets"),
+    ("base", "learner", "multiview", "signature", "adaptation", "datasets"),
     ("inspection", "shift"),
     ("cli", "io", "plot", "report", "persistence", "__init__", "__main__"),
 ]

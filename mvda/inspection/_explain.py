@@ -1,6 +1,6 @@
 """Dividing each sample's output among its columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from mvda._types import Array, ViewsLike
 from mvda.data import Table, Views, map_blocks, refuse_dask
 from mvda.kernels import BLOCK_BYTES
 from mvda.learner import Learner, Output, contributions
+from mvda.signature import Signature
 
 #: The column under which a view is credited as a whole.
 WHOLE_VIEW = "(whole view)"
@@ -61,7 +62,7 @@ def explain(model: Any, X: ViewsLike, target: Any = None, *, verbose: bool = Fal
 
     Parameters
     ----------
-    model : fitted LandmarkClassifier, LandmarkRegressor or LandmarkSurvival
+    model : fitted LandmarkClassifier, LandmarkRegressor, LandmarkSurvival or Signature
         Or a search or pipeline that ends in one; the columns are then those that reach it.
     X : Views, or whatever the model takes
     target : class or int, optional
@@ -83,6 +84,12 @@ def explain(model: Any, X: ViewsLike, target: Any = None, *, verbose: bool = Fal
     True
     """
     last = last_step(model)
+    if isinstance(last, Signature):
+        own = last.match_views(last_step_and_input(model, X)[1])
+        found = explain(last.estimator_, own, target, verbose=verbose)
+        return replace(
+            found, values=found.values.iloc[:, : len(last.columns_)].set_axis(last.columns_, axis=1)
+        )
     if not isinstance(last, Learner):
         advice = " It can be an expert of one: experts=[estimator]."
         raise TypeError(

@@ -15,7 +15,7 @@ from mvda.data import LacksLabels, Views, known_labels, per_sample
 from mvda.kernels import own_threads
 from mvda.learner._conformal import ConformalRegions
 from mvda.learner._learner import Learner
-from mvda.learner._output import Output
+from mvda.learner._output import LinearForm, Output
 from mvda.learner._training import look_up
 from mvda.messages import Note, Option, listed
 from mvda.targets.classes import Classes, class_sets, class_weights, log_odds
@@ -192,6 +192,19 @@ class LandmarkClassifier(ViewsClassifier, Learner):
             template, option = "{option} is none of the classes {labels}.", Option("target", target)
             raise ValueError(Note(template, option=option, labels=listed(labels, 20)))
         return Output(f"log-odds of {name}", self.classes_, choose, self._log_odds)
+
+    def linear_form(self, pattern: Array) -> LinearForm:
+        """Return how evidence becomes the log-odds of the second class, or a score for each."""
+        labels, count = self.classes_.tolist(), len(self.classes_)
+        if count == 2:
+            labels, matrix, score = labels[1:], np.array([[-1.0], [1.0]]), "log-odds"
+            reading = [f"The probability of {listed(labels)} is 1 / (1 + exp(-log-odds))."]
+        else:
+            matrix, score = np.eye(count), "score"
+            reading = ["A class's probability is exp(its score), over the sum of those of all."]
+        scores = [f"{score} of {listed([label])}" for label in labels]
+        offsets = self._log_proba(np.zeros((1, count)))[0] @ matrix
+        return LinearForm(labels, scores, matrix, offsets, reading)
 
     def _log_odds(self, evidence: Array, codes: Array) -> tuple[Array, Array]:
         """Of each row's class against all others, and their gradient by the evidence."""

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Protocol
 
@@ -16,15 +16,15 @@ from sklearn.utils.validation import check_is_fitted
 from mvda._parameters import check_option
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.base import ViewsEstimator
-from mvda.data import OtherColumns, Schema, Views, group_codes, map_blocks, site_values
+from mvda.data import OtherColumns, Schema, Views, group_codes, map_blocks, schema_of, site_values
 from mvda.learner._assembly import assemble
-from mvda.learner._committee import Member
+from mvda.learner._committee import Committee, Member
 from mvda.learner._limits import count_landmarks, refuse_too_many, sample_size
-from mvda.learner._output import Output
+from mvda.learner._output import LinearForm, Output
 from mvda.learner._record import record_of
 from mvda.learner._training import Settings, Training, TrainingTargets
 from mvda.learner.experts import contests
-from mvda.messages import Name, Note
+from mvda.messages import Name, Note, listed
 from mvda.statistics import Correction, WildCells, tame
 from mvda.targets import TargetKind, groups_like_sites
 
@@ -54,6 +54,26 @@ class SiteAdjustment(Protocol):
         """The site's data with the views and columns of `schema`."""
 
 
+class Assembler(Protocol):
+    """What `mvda.Signature` puts in the place of the search for experts."""
+
+    def assemble(
+        self, training: Training, rng: np.random.RandomState
+    ) -> tuple[Training, Committee, Array]:
+        """Draw the sample. Return the training on the columns in use, and what `assemble` does."""
+
+
+@dataclass
+class GivenEvidence:
+    """Stands for X in a prediction, for matched views whose fused evidence is known already."""
+
+    evidence: Array
+    views: Views
+
+    def __len__(self) -> int:
+        return len(self.views)
+
+
 class Learner(ViewsEstimator, ABC):
     """A committee of experts for one kind of target. A subclass names it and reads y."""
 
@@ -64,6 +84,8 @@ class Learner(ViewsEstimator, ABC):
     target_kind: ClassVar[type[TargetKind]]
     #: None unless `mvda.adapt` changed the model.
     site_: SiteAdjustment | None
+    #: Set only for the time of a fit.
+    assembler: Assembler | None = None
 
     def __init__(
         self,
@@ -97,6 +119,16 @@ class Learner(ViewsEstimator, ABC):
     @abstractmethod
     def explained_output(self, target: Any = None) -> Output:
         """What `mvda.explain` divides for this `target`."""
+
+    def linear_form(self, pattern: Array) -> LinearForm:
+        """Return how evidence becomes the scores of an equation, for samples with these views.
+
+        By default `predict` gives the evidence itself, as a risk.
+        """
+        names, count = list(self.target_.output_names), self.target_.n_outputs
+        scores = [f"risk of {listed([name])}" for name in names] if count > 1 else ["risk"]
+        reading = "A sample's hazard is exp(risk) times that of a typical sample."
+        return LinearForm(names, scores, np.eye(count), np.zeros(count), [reading])
 
     def _fit_committee(
         self,
@@ -136,8 +168,13 @@ class Learner(ViewsEstimator, ABC):
             n_rows,
             unlabelled,
         )
-        training.draw_sample(sample_size(n_landmarks, width) + 1, rng)
-        committee, evidence = assemble(training, kinds, rng)
+        if self.assembler is None:
+            training.draw_sample(sample_size(n_landmarks, width) + 1, rng)
+            committee, evidence = assemble(training, kinds, rng)
+        else:
+            training, committee, evidence = self.assembler.assemble(training, rng)
+            self.schema_, self.view_names_ = schema_of(training.views), list(training.views.names)
+            self.n_features_in_ = sum(fitted.width for fitted in self.schema_.values())
         record = record_of(training, self.schema_, committee.fusion, evidence, recorded_y)
         wanted = [member.expert.kept_numbers() for member in committee.members]
         for name, numbers in record.stand_ins.kept_numbers():
@@ -151,6 +188,8 @@ class Learner(ViewsEstimator, ABC):
 
     def _map_evidence(self, X: ViewsLike, finish: Callable[..., Array]) -> Array:
         """`finish(fused evidence, corrected views)`, block by block; lazy if X is."""
+        if isinstance(X, GivenEvidence):
+            return finish(X.evidence, X.views)
         views = self.match_views(X)
         wild: list[WildCells] | None = None if views.is_lazy else []
         result = map_blocks(

@@ -1,7 +1,8 @@
-"""The one number for each sample that an explanation divides."""
+"""What explanations and equations make of a sample's evidence."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,19 @@ class Output:
     choose: Callable[[Array], Array]
     #: From fused evidence and those positions to the values and their gradients.
     evaluate: Callable[[Array, Array], tuple[Array, Array]]
+
+
+@dataclass
+class LinearForm:
+    """The scores that an equation gives: evidence @ matrix + offsets."""
+
+    #: For each score the label of its class or target, and what it is in words.
+    outputs: list[Any]
+    scores: list[str]
+    matrix: Array
+    offsets: Array
+    #: Sentences on how the scores become a prediction.
+    reading: list[str]
 
 
 def linear_output(name: str, position: int, offsets: Array, scales: Array) -> Output:

@@ -13,7 +13,7 @@ from mvda.data import Views, id_order, sample_rows, sum_blocks
 from mvda.kernels import own_threads
 from mvda.learner._conformal import ConformalRegions
 from mvda.learner._learner import Learner, site_codes
-from mvda.learner._output import Output, linear_output
+from mvda.learner._output import LinearForm, Output, linear_output
 from mvda.learner._site_levels import site_levels
 from mvda.messages import Note, Option, listed, warn
 from mvda.statistics import Fences, Moments
@@ -114,6 +114,12 @@ class LandmarkRegressor(ViewsRegressor, Learner):
             )
         name = names[int(target)] if names else f"output {target}"
         return linear_output(f"prediction of {name}", int(target), mean, scale)
+
+    def linear_form(self, pattern: Array) -> LinearForm:
+        """Return how evidence becomes the predicted numbers."""
+        names, mean, scale = self.target_.names, self.target_.mean, self.target_.scale
+        scores = ["prediction" + f" of {listed([name])}" * (name is not None) for name in names]
+        return LinearForm(names, scores, np.diag(scale.ravel()), mean.ravel(), [])
 
     def _targets(self, evidence: Array, views: Views) -> Array:
         return self.target_.predict(evidence)

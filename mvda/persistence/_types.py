@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from mvda import adaptation, learner, multiview, shift  # noqa: F401 (they register their classes)
+from mvda import adaptation, learner, multiview, shift, signature  # noqa: F401 (they register)
 from mvda._stored import CLASSES
 
 #: skops allows Python's containers, NumPy's arrays, and scikit-learn's estimators.

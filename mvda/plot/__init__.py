@@ -23,6 +23,7 @@ from mvda.plot._unlabelled import (
     variance_explained,
 )
 from mvda.plot._views import reconstruction, view_interactions
+from mvda.signature import signature_frequency, signature_path
 
 __all__ = [
     "alignment",
@@ -38,6 +39,8 @@ __all__ = [
     "sample_map",
     "scores",
     "shift_report",
+    "signature_frequency",
+    "signature_path",
     "top_loadings",
     "variance_explained",
     "view_importance",

@@ -7,5 +7,13 @@ from mvda.drawing import Page
 from mvda.inspection import evaluation_page
 from mvda.multiview import clusters_page, factors_page
 from mvda.shift import shift_page
+from mvda.signature import signature_page
 
-__all__ = ["Page", "clusters_page", "evaluation_page", "factors_page", "shift_page"]
+__all__ = [
+    "Page",
+    "clusters_page",
+    "evaluation_page",
+    "factors_page",
+    "shift_page",
+    "signature_page",
+]

@@ -96,6 +96,8 @@ def fitted(name, kind="dense", **parameters):
     estimator = public_estimators()[name]
     accepted = inspect.signature(estimator).parameters
     small = SMALL | {"transformer": MaxAbsScaler()}
+    if name == "Signature":
+        small |= {"estimator": mvda.LandmarkClassifier(random_state=0), "n_columns": 4}
     model = estimator(**{k: v for k, v in small.items() if k in accepted} | parameters)
     train, codes, new = data(kind)
     y = codes + 0.5 if is_regressor(model) else np.array(["ash", "elm", "oak"], object)[codes]
@@ -147,6 +149,7 @@ def cases():
         "LandmarkFactors-precomputed": partial(fitted, "LandmarkFactors", "precomputed"),
         "LandmarkImputer-categories": partial(fitted, "LandmarkImputer", "categories"),
         "LandmarkClassifier-categories": partial(fitted, "LandmarkClassifier", "categories"),
+        "Signature-categories": partial(fitted, "Signature", "categories", keep="ward"),
         "LandmarkClassifier-experts": partial(
             fitted, "LandmarkClassifier", "wide", experts=["linear", "trees", LogisticRegression()]
         ),

@@ -1,0 +1,226 @@
+"""The estimator of a few columns and an equation."""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from mvda._parameters import check_positive
+from mvda._stored import stored
+from mvda._types import PerSample, ViewsLike
+from mvda.base import ViewsEstimator
+from mvda.data import Views
+from mvda.learner import Learner
+from mvda.messages import Name, Note, Option, listed, warn
+from mvda.signature._assembly import EquationAssembler
+from mvda.signature._candidates import source_index
+from mvda.signature._equation import Equation, equation_of
+from mvda.signature._page import signature_page
+from mvda.signature._panel import picked
+from mvda.signature._path import scores_by_size
+
+#: An equation is of no use by hand long before this, and the choice slows with its square.
+_MAX_COLUMNS = 500
+#: The estimator's methods that take samples start with these.
+_METHODS = ("predict", "decision_function", "score")
+#: What a signature shows of its estimator beside those.
+_SHARED = ("views", "target_kind", "classes_", "causes_", "target_names_", "positive_")
+
+
+@stored("Signature")
+class Signature(MetaEstimatorMixin, ViewsEstimator):
+    """A few columns that a lab could measure, and an equation in them for any subset of the views.
+
+    `fit` chooses the columns, so cross-validating a signature is honest. It has every way to
+    predict that its estimator has, and needs only `columns_` for them. Printing a fitted signature
+    shows its equation.
+
+    Parameters
+    ----------
+    estimator : LandmarkClassifier, LandmarkRegressor, LandmarkSurvival or another default model
+        It says what the target is. Its `sensitivity`, `class_weight`, `views` and `random_state`
+        hold. Its `experts` and `scale` do not: equations take their place.
+    n_columns : int, default=10
+        The most columns, counting the kept ones. A column of categories counts once.
+    keep : str or list, optional
+        What the signature always has: names of views, names of columns, or pairs (view, column).
+
+    Attributes
+    ----------
+    columns_ : MultiIndex
+        The chosen (view, column), in the order of the training data.
+    path_ : DataFrame
+        Cross-validated scores by the number of columns, up to twice `n_columns`. Each fold chooses
+        its own columns.
+    frequency_ : Series
+        By (view, column), in what share of 20 random halves of the subjects it is chosen. Columns
+        that are never chosen are left out.
+    estimator_ : estimator
+        The fitted model of the chosen columns.
+
+    Examples
+    --------
+    >>> import mvda
+    >>> X, y = mvda.datasets.make_views(random_state=0)
+    >>> model = mvda.LandmarkClassifier(random_state=0)
+    >>> signature = mvda.Signature(model, n_columns=4).fit(X[:200], y[:200] == 1)
+    >>> len(signature.columns_)
+    4
+    >>> signature.score(X[200:], y[200:] == 1) > 0.8
+    True
+    >>> coefficients, intercept = signature.equation()
+    """
+
+    _state = ("estimator_", "panel_", "path_", "frequency_")
+
+    def __init__(self, estimator: Any, n_columns: int = 10, *, keep: Any = None) -> None:
+        self.estimator = estimator
+        self.n_columns = n_columns
+        self.keep = keep
+
+    def fit(
+        self,
+        X: ViewsLike,
+        y: PerSample,
+        sample_weight: PerSample = None,
+        groups: PerSample = None,
+        sites: PerSample = None,
+    ) -> Self:
+        """Choose the columns and fit the equations. The arguments are those of the estimator's."""
+        self._check_parameters()
+        views = self.fit_views(X)
+        if given := [name for name, table in views.tables.items() if table.kind != "features"]:
+            raise ValueError(f"The precomputed view {listed(given)} has no columns. Drop it.")
+        assembler = EquationAssembler(self.n_columns, self._kept_sources(views))
+        model = clone(self.estimator)
+        model.assembler = assembler
+        model.fit(views, y, sample_weight=sample_weight, groups=groups, sites=sites)
+        del model.assembler
+        self.panel_, self.path_ = dict(assembler.panel), scores_by_size(model, assembler)
+        shares = assembler.frequency
+        shown = (shares > 0) | shares.index.isin(self._columns())
+        self.frequency_ = shares[shown].sort_values(ascending=False, kind="stable")
+        self.estimator_ = model
+        return self
+
+    @property
+    def columns_(self) -> pd.MultiIndex:
+        check_is_fitted(self)
+        return self._columns()
+
+    def match_views(self, X: ViewsLike) -> Views:
+        """Return the signature's columns of new data, as `estimator_` takes them."""
+        check_is_fitted(self)
+        views = picked(X, self.views, self.schema_, self.panel_)
+        if len(bare := views.ids[views.observed.sum(axis=1) == 1]):
+            warn(
+                "Samples {ids} have none of the signature's columns, which are in the views "
+                "{views}. They get the prediction for a sample of which nothing is known.",
+                ids=listed(bare),
+                views=listed(self.panel_, 20),
+            )
+        return views
+
+    def equation(self, views: str | Sequence[str] | None = None) -> Equation:
+        """Return the equation for a sample that has these views, or by default all.
+
+        It unpacks as `coefficients, intercept`: a Series by (view, column), and a number. They give
+        `decision_function` for two classes, and `predict` for a number or a risk. A value beyond a
+        column's `limits` counts as the limit. Print the equation to see all of it.
+        """
+        check_is_fitted(self)
+        names = self.view_names_ if views is None else [views] if isinstance(views, str) else views
+        if unknown := [name for name in names if name not in self.view_names_]:
+            raise ValueError(
+                f"No view {listed(unknown)}; the views are {listed(self.view_names_, 20)}."
+            )
+        return equation_of(self.estimator_, names, self.schema_, self.panel_)
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
+        """Write a page with the equations and both plots to `path`, or return its text."""
+        return signature_page(self).to_html(path)
+
+    def __getattr__(self, name: str) -> Any:
+        """Return the estimator's ways to predict, and what it knows of the target."""
+        own = vars(self)
+        model = own.get("estimator_", own.get("estimator"))
+        if name in _SHARED:
+            return getattr(model, name)
+        if not name.startswith(_METHODS) or not hasattr(model, name):
+            raise AttributeError(f"This Signature has no attribute {name!r}.")
+        return self._on_own_columns(name)
+
+    def __str__(self) -> str:
+        return str(self.equation()) if self.__sklearn_is_fitted__() else repr(self)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "estimator_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.estimator)
+
+    def _on_own_columns(self, name: str) -> Callable[..., Any]:
+        def method(X: ViewsLike, *args: Any, **kwargs: Any) -> Any:
+            views = self.match_views(X)
+            return getattr(self.estimator_, name)(views, *args, **kwargs)
+
+        method.__name__, method.__doc__ = name, getattr(self.estimator, name).__doc__
+        return method
+
+    def _columns(self) -> pd.MultiIndex:
+        pairs = [(name, column) for name, own in self.panel_.items() for column in own.index]
+        return pd.MultiIndex.from_tuples(pairs, names=["view", "column"])
+
+    def _check_parameters(self) -> None:
+        if not isinstance(self.estimator, Learner):
+            raise ValueError(
+                Note(
+                    "A signature needs a default model, such as {example}, not {given}. Put any "
+                    "other steps before the signature, in a Pipeline.",
+                    example=Name("mvda.LandmarkClassifier"),
+                    given=type(self.estimator).__name__,
+                )
+            )
+        check_positive("n_columns", self.n_columns, integer=True)
+        if self.n_columns > _MAX_COLUMNS:
+            template = "{option} is past the limit of {most}. With so many, use the model itself."
+            option = Option("n_columns", self.n_columns)
+            raise ValueError(Note(template, option=option, most=_MAX_COLUMNS))
+
+    def _kept_sources(self, views: Views) -> list[int]:
+        """Return the numbers of the columns that `keep` names."""
+        if self.keep is None:
+            return []
+        index = source_index(views).index
+        names, columns = (index.get_level_values(level).astype(str) for level in (0, 1))
+        is_pair = isinstance(self.keep, tuple) and self.keep in index
+        kept = np.zeros(len(index), bool)
+        for entry in [self.keep] if is_pair or np.isscalar(self.keep) else self.keep:
+            if isinstance(entry, tuple | list) and len(entry) == 2:
+                found = (names == entry[0]) & (columns == str(entry[1]))
+            else:
+                found = names == entry if entry in views.names else columns == str(entry)
+            if names[found].nunique() != 1:
+                template = "{name} has {entry!r}, which is " + (
+                    "a column of several views. Give it with its view."
+                    if found.any()
+                    else "no view or column. The views are {views}."
+                )
+                fields = {"name": Name("keep"), "entry": entry, "views": listed(views.names, 20)}
+                raise ValueError(Note(template, **fields))
+            kept |= found
+        if kept.sum() > self.n_columns:
+            raise ValueError(
+                Note(
+                    "{name} has {count} columns, and they count towards {option}. Raise that.",
+                    name=Name("keep"),
+                    count=int(kept.sum()),
+                    option=Option("n_columns", self.n_columns),
+                )
+            )
+        return np.flatnonzero(kept).tolist()
