@@ -16,7 +16,7 @@ from mvda.data._labels import (
 from mvda.data._leaks import warn_of_leaks
 from mvda.data._partial_labels import known_labels
 from mvda.data._passes import fetch, map_blocks, sum_blocks
-from mvda.data._patterns import patterns, rows_with
+from mvda.data._patterns import patterns, rows_with, view_pattern
 from mvda.data._sample import (
     draw_rows,
     draw_sample,
@@ -97,6 +97,7 @@ __all__ = [
     "sum_blocks",
     "text_columns",
     "unlinked",
+    "view_pattern",
     "warn_of_leaks",
     "warn_of_near_labels",
     "with_kinds",

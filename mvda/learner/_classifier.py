@@ -2,23 +2,25 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from mvda._parameters import check_option
+from mvda._parameters import check_option, check_share
 from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.base import ViewsClassifier
-from mvda.data import LacksLabels, Views, known_labels, per_sample
+from mvda.data import LacksLabels, Views, known_labels, per_sample, view_pattern
 from mvda.kernels import own_threads
 from mvda.learner._conformal import ConformalRegions
 from mvda.learner._learner import Learner
 from mvda.learner._output import LinearForm, Output
+from mvda.learner._threshold import Thresholds
 from mvda.learner._training import look_up
 from mvda.messages import Note, Option, listed
 from mvda.targets.classes import Classes, class_sets, class_weights, log_odds
+from mvda.targets.classes._positive import positive_class
 
 
 @stored("LandmarkClassifier")
@@ -44,6 +46,11 @@ class LandmarkClassifier(ViewsClassifier, Learner):
         standardises dense views.
     class_weight : dict or "balanced", optional
         Multiplies the prior of each class.
+    sensitivity : float, optional
+        The share of the positive class that `predict` is to find, such as 0.9. Each set of views
+        gets its own `threshold` for that. The probabilities stay as they are.
+    positive : class, optional
+        By default the class that the labels' words mark (case, dead, 1, True), else the rarest.
     partly_labelled : bool, default=False
         Whether `y` may be NaN or None for some samples, or a Series that lacks their ids. Those
         samples show the shape of the data, and are used where validation finds that this helps.
@@ -56,6 +63,7 @@ class LandmarkClassifier(ViewsClassifier, Learner):
     Attributes
     ----------
     classes_ : array
+    positive_ : class
     class_shares_, class_mix_ : array
         The share of each class in training, and the prior: the same, unless `mvda.adapt` made it.
     view_names_ : list of str
@@ -86,6 +94,8 @@ class LandmarkClassifier(ViewsClassifier, Learner):
         experts: str | Sequence[Any] = "auto",
         scale: bool | str = "auto",
         class_weight: Any = None,
+        sensitivity: float | None = None,
+        positive: Any = None,
         partly_labelled: bool = False,
         views: ViewSpec = None,
         random_state: Seed = None,
@@ -100,6 +110,8 @@ class LandmarkClassifier(ViewsClassifier, Learner):
             verbose=verbose,
         )
         self.class_weight = class_weight
+        self.sensitivity = sensitivity
+        self.positive = positive
         self.partly_labelled = partly_labelled
 
     @own_threads()
@@ -118,6 +130,8 @@ class LandmarkClassifier(ViewsClassifier, Learner):
         hospital, batch or device: what differs between them is then no evidence.
         """
         check_option("partly_labelled", self.partly_labelled, (True, False))
+        if self.sensitivity is not None:
+            check_share("sensitivity", self.sensitivity)
         views, unlabelled = self.fit_views(X), None
         if self.partly_labelled:
             rows, y = known_labels(views, y)
@@ -135,6 +149,7 @@ class LandmarkClassifier(ViewsClassifier, Learner):
         totals = np.asarray(np.bincount(codes, weights, minlength=len(self.classes_)), float)
         self.class_weight_ = class_weights(self.class_weight, self.classes_, totals)
         self.class_shares_ = self.class_mix_ = totals / totals.sum()
+        positive_class(self.classes_, totals, self.positive)  # an unknown one is refused at once
         if weights is not None:
             # A class's total weight is its prior, and need not skew the experts.
             counts = np.asarray(np.bincount(codes, 1.0 * (weights > 0), minlength=len(totals)))
@@ -142,11 +157,36 @@ class LandmarkClassifier(ViewsClassifier, Learner):
         self._fit_committee(
             views, Classes(self.classes_), codes, weights, groups, sites, unlabelled
         )
+        if self.sensitivity is not None:
+            self._thresholds().warn_if_too_few()
         return self
 
+    @property
+    def positive_(self) -> Any:
+        return self.classes_.tolist()[self._positive_code]
+
     def predict(self, X: ViewsLike) -> Array:
-        """The most probable class of each sample. Lazy if X holds Dask arrays."""
-        return self._map_evidence(X, self._classes)
+        """The most probable class of each sample. Lazy if X holds Dask arrays.
+
+        With `sensitivity`, it is the positive class wherever that reaches its `threshold`, and
+        otherwise the most probable of the others.
+        """
+        if self.sensitivity is None:
+            return self._map_evidence(X, self._classes)
+        thresholds = self._thresholds()
+        thresholds.warn_if_adapted()
+        return self._map_evidence(X, partial(self._classes_at, thresholds))
+
+    def threshold(self, views: str | Sequence[str] | None = None) -> float:
+        """The probability of the positive class from which `predict` gives it, at `sensitivity`.
+
+        It is for a sample that has these views, or by default all.
+        """
+        thresholds = self._thresholds()
+        pattern = view_pattern(self.view_names_, views) & ~np.isin(
+            self.view_names_, self.ignored_views_
+        )
+        return float(np.exp(thresholds.least(pattern)))
 
     def predict_proba(self, X: ViewsLike) -> Array:
         """Probabilities in the order of `classes_`, calibrated for the views each sample has."""
@@ -202,6 +242,11 @@ class LandmarkClassifier(ViewsClassifier, Learner):
         else:
             matrix, score = np.eye(count), "score"
             reading = ["A class's probability is exp(its score), over the sum of those of all."]
+        if self.sensitivity is not None:
+            reading.append(
+                f"Predict {listed([self.positive_])} if its probability is at least "
+                f"{np.exp(self._thresholds().least(pattern)):.6g}."
+            )
         scores = [f"{score} of {listed([label])}" for label in labels]
         offsets = self._log_proba(np.zeros((1, count)))[0] @ matrix
         return LinearForm(labels, scores, matrix, offsets, reading)
@@ -218,6 +263,19 @@ class LandmarkClassifier(ViewsClassifier, Learner):
 
     def _classes(self, evidence: Array, views: Views) -> Array:
         return self.classes_[self._log_proba(evidence).argmax(axis=1)]
+
+    def _classes_at(self, thresholds: Thresholds, evidence: Array, views: Views) -> Array:
+        return self.classes_[thresholds.codes(evidence, views)]
+
+    @property
+    def _positive_code(self) -> int:
+        return positive_class(self.classes_, self.class_shares_, self.positive)
+
+    def _thresholds(self) -> Thresholds:
+        check_is_fitted(self)
+        check_share("sensitivity", self.sensitivity)
+        sensitivity = cast(float, self.sensitivity)
+        return Thresholds(self, self._log_proba, self._positive_code, sensitivity)
 
 
 def _at(views: Views, rows: Array, values: PerSample, what: str) -> Any:

@@ -65,22 +65,23 @@ class ConformalRegions:
 
     def _for_pattern(self, pattern: Array) -> tuple[Examples, BlankTrials]:
         if (key := pattern.tobytes()) not in self._known:
-            model, examples = self.model, self._examples(pattern)
+            model, examples = self.model, examples_for(self.model, pattern, self.confidence)
             Y = model.target_.encode(examples.y)
             scatter = _signal_and_noise(examples.evidence, Y, examples.weights)[1].std(axis=0)
             trials = BlankTrials(model.committee_, model.record_, pattern, scatter + 1e-12)
             self._known[key] = examples, trials
         return self._known[key]
 
-    def _examples(self, pattern: Array) -> Examples:
-        """Return labelled rows that behave as new samples with these views will."""
-        enough = int(_ROWS_BEYOND / (1 - self.confidence)) + 1
-        held = self.model.record_.held_out.with_views(pattern, enough)
-        rows = TargetRows(self.model.target_, held.y, held.weights, held.groups, held.sites)
-        evidence = without_optimism(held.fused(), rows, is_fused=pattern.sum() > 1)
-        # A subject's rows share a target but only part of their errors, so they are worth
-        # something between one sample and all.
-        return Examples(evidence, rows.y, rows.votes * np.sqrt(rows.n_independent / len(rows)))
+
+def examples_for(model: Learner, pattern: Array, confidence: float) -> Examples:
+    """Return labelled rows that behave as new samples with these views will."""
+    enough = int(_ROWS_BEYOND / (1 - confidence)) + 1
+    held = model.record_.held_out.with_views(pattern, enough)
+    rows = TargetRows(model.target_, held.y, held.weights, held.groups, held.sites)
+    evidence = without_optimism(held.fused(), rows, is_fused=pattern.sum() > 1)
+    # A subject's rows share a target but only part of their errors, so they are worth
+    # something between one sample and all.
+    return Examples(evidence, rows.y, rows.votes * np.sqrt(rows.n_independent / len(rows)))
 
 
 def without_optimism(evidence: Array, rows: TargetRows, is_fused: bool) -> Array:

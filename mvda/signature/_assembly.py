@@ -14,12 +14,7 @@ import pandas as pd
 from mvda._progress import with_progress
 from mvda._types import Array
 from mvda.data import Views, rows_with
-from mvda.learner._committee import Committee
-from mvda.learner._fusion import Fusion
-from mvda.learner._labelled import Labelled
-from mvda.learner import Member
-from mvda.learner._training import Training
-from mvda.learner._fusion import fit_discounts
+from mvda.learner import Committee, Fusion, Labelled, Member, Training, fit_discounts
 from mvda.signature._candidates import CandidateColumns, source_index
 from mvda.signature._choice import ColumnChoice
 from mvda.signature._expert import EquationExpert
@@ -193,7 +188,7 @@ def _narrowed_training(training: Training, panel: Panel) -> Training:
         name: round(share * training.counts.get(name, training.n_rows))
         for name, share in zip(narrow.views.names, shares, strict=True)
     }
-    from mvda.learner._stand_ins import KeptRows
+    from mvda.learner import KeptRows
 
     narrow.kept = {
         n: KeptRows(narrow.sample.views[n], np.arange(len(narrow.sample))) for n in narrow.fences

@@ -9,7 +9,7 @@ import pandas as pd
 
 from mvda.data import Schema
 from mvda.learner import Learner
-from mvda.signature._panel import CONSTANT, Panel
+from mvda.signature._panel import Panel
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -63,7 +63,7 @@ class Equation:
 
 def equation_of(model: Learner, names: Sequence[str], schema: Schema, panel: Panel) -> Equation:
     """Return the equation of a committee of `EquationExpert`s, for a sample with these views."""
-    pattern, committee = np.isin(model.view_names_, [*names, CONSTANT]), model.committee_
+    pattern, committee = np.isin(model.view_names_, names), model.committee_
     (weights,) = committee.fusion.weights(pattern[None])
     intercept, ranges = np.zeros(committee.n_outputs), {}
     coef: dict[str, Any] = {}

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from mvda.data import Views
-from mvda.learner._learner import GivenEvidence
-from mvda.learner import Learner
+from mvda.learner import GivenEvidence, Learner
 from mvda.signature._assembly import EquationAssembler
 
 #: How many of the target's metrics are given, the weightiest first.

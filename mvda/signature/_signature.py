@@ -2,26 +2,28 @@
 
 import os
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from mvda._parameters import check_positive
 from mvda._stored import stored
 from mvda._types import PerSample, ViewsLike
 from mvda.base import ViewsEstimator
-from mvda.data import Views
+from mvda.data import Views, view_pattern
 from mvda.learner import Learner
 from mvda.messages import Name, Note, Option, listed, warn
 from mvda.signature._assembly import EquationAssembler
 from mvda.signature._candidates import source_index
 from mvda.signature._equation import Equation, equation_of
 from mvda.signature._page import signature_page
-from mvda.signature._panel import picked
+from mvda.signature._panel import CONSTANT, picked
 from mvda.signature._path import scores_by_size
 
 #: An equation is of no use by hand long before this, and the choice slows with its square.
@@ -134,12 +136,13 @@ class Signature(MetaEstimatorMixin, ViewsEstimator):
         column's `limits` counts as the limit. Print the equation to see all of it.
         """
         check_is_fitted(self)
-        names = self.view_names_ if views is None else [views] if isinstance(views, str) else views
-        if unknown := [name for name in names if name not in self.view_names_]:
-            raise ValueError(
-                f"No view {listed(unknown)}; the views are {listed(self.view_names_, 20)}."
-            )
-        return equation_of(self.estimator_, names, self.schema_, self.panel_)
+        return equation_of(self.estimator_, self._used(views), self.schema_, self.panel_)
+
+    @available_if(lambda self: hasattr(self.estimator, "threshold"))
+    def threshold(self, views: str | Sequence[str] | None = None) -> float:
+        """Return the estimator's `threshold` for a sample that has these views, or by default all."""
+        check_is_fitted(self)
+        return self.estimator_.threshold(self._used(views))
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str | None:
         """Write a page with the equations and both plots to `path`, or return its text."""
@@ -171,6 +174,11 @@ class Signature(MetaEstimatorMixin, ViewsEstimator):
 
         method.__name__, method.__doc__ = name, getattr(self.estimator, name).__doc__
         return method
+
+    def _used(self, views: str | Sequence[str] | None) -> list[str]:
+        """Return the views of `estimator_` that a sample with these views has."""
+        names = compress(self.view_names_, view_pattern(self.view_names_, views))
+        return [*(name for name in names if name in self.panel_), CONSTANT]
 
     def _columns(self) -> pd.MultiIndex:
         pairs = [(name, column) for name, own in self.panel_.items() for column in own.index]

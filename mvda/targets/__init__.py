@@ -2,7 +2,7 @@
 
 from mvda.targets._calibration import Calibrated, Calibration, LinearCalibration, credibility
 from mvda.targets._choice import kind_of
-from mvda.targets._conformal import Examples, Regions
+from mvda.targets._conformal import Examples, Regions, upper_quantile
 from mvda.targets._kind import TargetKind
 from mvda.targets._metric import Metric
 from mvda.targets._new_site import FeaturePair, SiteBatch, SiteFit, SiteLabels, Targets
@@ -26,5 +26,6 @@ __all__ = [
     "credibility",
     "groups_like_sites",
     "kind_of",
+    "upper_quantile",
     "warn_if_confounded",
 ]
