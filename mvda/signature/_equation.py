@@ -9,6 +9,7 @@ import pandas as pd
 
 from mvda.data import Schema
 from mvda.learner import Learner
+from mvda.signature._counts import counts_note
 from mvda.signature._panel import Panel
 
 
@@ -102,7 +103,8 @@ def _terms(model: Learner, name: str, panel: Panel) -> list[Any]:
 def _value_notes(schema: Schema, model: Learner) -> list[str]:
     if not schema:
         return ["These views have none of the signature's columns."]
-    notes = [
+    notes = [counts_note(name, fitted) for name, fitted in schema.items() if fitted.is_counts]
+    notes += [
         "A value beyond its lowest or highest counts as that limit, and a gap as the last number.",
         "A view with nothing but gaps is missing: take the equation without it.",
     ]

@@ -24,6 +24,7 @@ from mvda.data import (
     scanned,
 )
 from mvda.messages import listed
+from mvda.signature._counts import TOTAL, logs_at_depth, with_absent_columns
 
 #: A view of zeros that every sample has, so that one without any chosen column is still a sample.
 CONSTANT = "(constant)"
@@ -57,16 +58,23 @@ def picked(X: ViewsLike, spec: ViewSpec, schema: Schema, panel: Panel) -> Views:
         raise ValueError(
             f"Unknown view {listed(unknown)}; Signature was fitted on {listed(schema, 20)}."
         )
-    tables = {}
-    for name in (name for name in panel if name in views):
-        table = decoded_table(views.table(name))
-        positions = _positions(name, table, schema[name], panel[name])
-        values = (
-            table.values.iloc[:, positions] if table.has_text else _dense_columns(table, positions)
-        )
-        own = replace(as_table(name, values)[0], columns=panel[name].index)
-        tables[name] = scanned(name, own, views.ids)
-    return _with_constant(views, tables)
+    given = [name for name in panel if name in views]
+    return _with_constant(views, {n: _picked(n, views, schema[n], panel[n]) for n in given})
+
+
+def _picked(name: str, views: Views, fitted: ViewSchema, wanted: pd.Series) -> Table:
+    """Return the wanted columns of one new view."""
+    table = decoded_table(views.table(name))
+    is_raw = fitted.is_counts and not table.is_thinned
+    if is_raw and table.has_text:
+        raise ValueError(f"View {name!r} held counts in training, but has text.")
+    if is_raw:
+        table = with_absent_columns(table, fitted, wanted.index)
+    positions = _positions(name, table, fitted, wanted)
+    values = table.values.iloc[:, positions] if table.has_text else _dense_columns(table, positions)
+    if is_raw:
+        values = logs_at_depth(name, table, fitted, values, views.ids)
+    return scanned(name, replace(as_table(name, values)[0], columns=wanted.index), views.ids)
 
 
 def _as_training_views(X: Any, spec: ViewSpec, schema: Schema, panel: Panel) -> Views:
@@ -110,7 +118,9 @@ def _positions(name: str, table: Table, fitted: ViewSchema, wanted: pd.Series) -
         return given.get_indexer_for(names)
     if table.width == fitted.width:
         return wanted.to_numpy()
-    if sorted(given) == sorted(names):  # a table whose columns are named by their old positions
+    if sorted(given[given != TOTAL]) == sorted(
+        names
+    ):  # a table whose columns are named by their old positions
         return given.get_indexer(names)
     if table.width != len(wanted):
         raise ValueError(

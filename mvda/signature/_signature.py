@@ -140,7 +140,7 @@ class Signature(MetaEstimatorMixin, ViewsEstimator):
 
     @available_if(lambda self: hasattr(self.estimator, "threshold"))
     def threshold(self, views: str | Sequence[str] | None = None) -> float:
-        """Return the estimator's `threshold` for a sample that has these views, or by default all."""
+        """Return the estimator's `threshold` for a sample with these views, or by default all."""
         check_is_fitted(self)
         return self.estimator_.threshold(self._used(views))
 

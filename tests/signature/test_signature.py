@@ -276,3 +276,29 @@ def test_the_page_has_every_subsets_equation(binary):
     html = binary.to_html()
     assert html.count("With only") == 6 and html.count("<img") == 2
     assert f"{binary.equation('rna').intercept:.6g}" in html
+
+
+@pytest.mark.filterwarnings("ignore:.*wild cell")
+def test_counts_need_their_totals_and_ignore_depth():
+    rng = np.random.default_rng(0)
+    logs = rng.normal(size=(400, 30)) + np.linspace(-3, 2, 30)
+    y = logs[:, 20] - logs[:, 25] + 0.9 > rng.logistic(size=400) / 2
+    depths = np.where(y, 20_000, 2000) * rng.uniform(1, 1.3, 400)
+    counts = pd.DataFrame(rng.poisson(depths[:, None] * softmax(logs, axis=1))).add_prefix("G")
+    signature = signature_of(n_columns=2).fit(
+        mvda.Views({"rna": counts}, kinds={"rna": "counts"}), y
+    )
+    own, totals = counts[["G20", "G25"]], counts.sum(axis=1)
+    assert list(signature.columns_.get_level_values(1)) == list(own)
+    expected = signature.decision_function({"rna": counts})
+    for given in (3 * counts, own.assign(**{"(total)": totals}), counts.assign(new=10**6)):
+        np.testing.assert_allclose(signature.decision_function({"rna": given}), expected)
+    depth = float(str(signature).split("count × ")[1].split()[0])
+    values = {"rna": np.log1p(own.div(totals, axis=0) * depth)}
+    np.testing.assert_allclose(by_hand(signature.equation(), values), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        signature.decision_function({"rna": counts.drop(columns="G20")}),
+        signature.decision_function({"rna": counts.assign(G20=0)}),
+    )
+    with pytest.raises(ValueError, match=r"Pass the whole view, or add the column '\(total\)'"):
+        signature.predict({"rna": own})
