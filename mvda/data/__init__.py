@@ -2,8 +2,7 @@
 
 from mvda.data._categories import decoded, decoded_table, encoded, restored
 from mvda.data._coding import Coding, as_floats, mostly_distinct, mostly_numbers, text_columns
-from mvda.data._counts import looks_like_counts
-from mvda.data._counts import with_count_columns
+from mvda.data._counts import looks_like_counts, with_count_columns
 from mvda.data._join import join, unlinked
 from mvda.data._labels import (
     as_numbers,
@@ -101,6 +100,6 @@ __all__ = [
     "view_pattern",
     "warn_of_leaks",
     "warn_of_near_labels",
-    "with_kinds",
     "with_count_columns",
+    "with_kinds",
 ]

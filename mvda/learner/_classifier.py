@@ -19,8 +19,7 @@ from mvda.learner._output import LinearForm, Output
 from mvda.learner._threshold import Thresholds
 from mvda.learner._training import look_up
 from mvda.messages import Note, Option, listed
-from mvda.targets.classes import Classes, class_sets, class_weights, log_odds
-from mvda.targets.classes._positive import positive_class
+from mvda.targets.classes import Classes, class_sets, class_weights, log_odds, positive_class
 
 
 @stored("LandmarkClassifier")

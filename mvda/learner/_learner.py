@@ -176,10 +176,6 @@ class Learner(ViewsEstimator, ABC):
             self.schema_, self.view_names_ = schema_of(training.views), list(training.views.names)
             self.n_features_in_ = sum(fitted.width for fitted in self.schema_.values())
         record = record_of(training, self.schema_, committee.fusion, evidence, recorded_y)
-        wanted = [member.expert.kept_numbers() for member in committee.members]
-        for name, numbers in record.stand_ins.kept_numbers():
-            others = [own[name] for own in wanted if name in own]
-            training.kept[name].keep_only(np.concatenate([numbers, *others]))
         self.corrections_: dict[str, Correction] = {}
         self.ignored_views_: list[str] = []
         self.site_ = None

@@ -188,11 +188,6 @@ def _narrowed_training(training: Training, panel: Panel) -> Training:
         name: round(share * training.counts.get(name, training.n_rows))
         for name, share in zip(narrow.views.names, shares, strict=True)
     }
-    from mvda.learner import KeptRows
-
-    narrow.kept = {
-        n: KeptRows(narrow.sample.views[n], np.arange(len(narrow.sample))) for n in narrow.fences
-    }  # TEMP
     return narrow
 
 

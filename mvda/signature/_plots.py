@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from mvda._parameters import check_option
-from mvda.drawing import BLUE, GREY, axes, column_label, legend_above, literal, name_rows
+from mvda.drawing import BLUE, GREY, axes, column_labels, legend_above, literal, name_rows
 
 #: Beside the signature's own columns, this many of the others are shown.
 _RIVALS = 10
@@ -52,7 +52,7 @@ def signature_frequency(signature: Any, *, ax: Any = None) -> Any:
     for label, colour, these in (("in the signature", BLUE, is_own), ("not", GREY, ~is_own)):
         if these.any():
             ax.barh(rows[these], shares[these], color=colour, label=label)
-    name_rows(ax, [column_label(view, column) for view, column in shares.index])
+    name_rows(ax, column_labels(shares.index))
     ax.set(xlim=(0, 100), xlabel="chosen in % of halves")
     legend_above(ax)
     return ax

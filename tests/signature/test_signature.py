@@ -192,7 +192,7 @@ def test_groups_sites_and_weights_reach_the_choice():
     assert signature_of(n_columns=1).fit(X, y).columns_[0][1] == 0
     assert signature_of(n_columns=1).fit(X, y, sites=sites).columns_[0][1] == 1
 
-    y = np.where(sites, X[:, 2], X[:, 3])
+    y = np.where(sites, X[:, 2], X[:, 3]) + rng.normal(size=400) / 2
     for site, column in ((1, 2), (0, 3)):
         weights = np.where(sites == site, 1, 0.01)
         assert signature_of("LandmarkRegressor", 1).fit(X, y, weights).columns_[0][1] == column

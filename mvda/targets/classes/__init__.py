@@ -1,6 +1,7 @@
 """Classes as targets."""
 
 from mvda.targets.classes._kind import Classes
+from mvda.targets.classes._positive import positive_class
 from mvda.targets.classes._reading import (
     check_class_sizes,
     class_codes,
@@ -16,5 +17,6 @@ __all__ = [
     "class_sets",
     "class_weights",
     "log_odds",
+    "positive_class",
     "warn_of_misspelt_classes",
 ]
