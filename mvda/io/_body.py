@@ -93,10 +93,10 @@ def read_body(
     is_numeric = np.isin(kinds[columns], list("iuf"))
     numeric, others = columns[is_numeric], columns[~is_numeric]
     fractions = (frame[i] % 1 > 0 for i in places[numeric[kinds[numeric] == "f"]])
-    marked = len(others) and any(map(np.any, fractions))
+    marked = len(others) and mark.encode() in data and any(map(np.any, fractions))
     body = Body(
         _as_keys(frame[grid.key].tolist()) if keys else None,
-        pd.DataFrame(frame[places[numeric]].to_numpy(float), columns=numeric, copy=False),
+        pd.DataFrame(as_numbers(frame, places[numeric]), columns=numeric, copy=False),
         pd.DataFrame(frame[places[others]].to_numpy(object), columns=others, dtype=object),
         options.decimal or sheet.decimal or (mark if marked else None),
         lines,
@@ -106,6 +106,12 @@ def read_body(
     if form.n_rows not in (None, len(body.lines)):
         raise FileProblem(f"It declares {form.n_rows} rows, but has {len(body.lines)}.")
     return body
+
+
+def as_numbers(frame: pd.DataFrame, columns: Array) -> Array:
+    """Those columns of a frame as floats. Where they are side by side, a slice spares a copy."""
+    side_by_side = len(columns) and columns[-1] - columns[0] == len(columns) - 1
+    return frame.loc[:, slice(*columns[[0, -1]]) if side_by_side else columns].to_numpy(float)
 
 
 def _likely_mark(grid: Grid, excluded: set[int], sep: str) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from mvda._types import Array
 from mvda.data import Table, as_table, looks_like_counts
-from mvda.io._body import Body
+from mvda.io._body import Body, as_numbers
 from mvda.io._cells import gap_codes, tidy
 from mvda.io._formats import open_sheet
 from mvda.io._grid import UNNAMED
@@ -33,7 +33,7 @@ from mvda.io._values import Place, TextCells, categories
 from mvda.io._view import FileView
 from mvda.messages import Note, Option, counted, listed
 
-#: Enough rows to tell words from numbers, and counts from other numbers.
+#: Enough rows to tell a column of words from one of numbers.
 _ROWS_SEEN = 200
 
 
@@ -58,7 +58,7 @@ def _kind(file: TableFile, table: Table) -> str | None:
     if table.has_text or table.width < 20:
         return None
     # salmon and RSEM share out ambiguous reads, so many genes keep whole counts. TPM have none.
-    rows = table.values[:_ROWS_SEEN]
+    rows = table.values[:20]
     whole = rows[rows > 0] % 1 == 0
     if whole.all() or whole.mean() < 0.25 or not looks_like_counts(rows.round()):
         return None
@@ -119,7 +119,7 @@ def _samples_in_columns(file: TableFile) -> tuple[pd.DataFrame, set[Column]]:
         return file.place(body, row, samples[sample])
 
     if samples[0] in body.numbers:
-        numbers = body.numbers[samples].to_numpy().T
+        numbers = as_numbers(body.numbers, samples).T
         parts = [pd.DataFrame(numbers if len(rows) == len(keys) else numbers[:, rows], None, rows)]
     else:
         text = body.text[samples].to_numpy(object)[rows].T

@@ -135,7 +135,25 @@ class TextCells:
                     decimals=Option("decimal", mark),
                     thousands=Option("decimal", other),
                 )
+        grouped = any(len(re.findall("[.,]", x.digits)) > 1 for x in marked.values())
+        if decimal and not grouped and not self._options.decimal:
+            thousands = [code for code, x in doubtful.items() if decimal not in x.digits]
+            self._refuse_slips(thousands, features, decimal, decimal == "." or sep == ";")
         return doubtful, decimal or "."
+
+    def _refuse_slips(self, codes: list[int], features: Array, decimal: str, usual: bool) -> None:
+        """Refuse a 1,234 that may be a slip for 1.234: among decimals, or where not `usual`."""
+        if not codes:
+            return
+        cells = self._codes[:, features]
+        has_decimals = np.array([decimal in word for word in self._words])[cells].any(axis=0)
+        for code in cells[np.isin(cells, codes) & (has_decimals | (not usual))][:1]:
+            raise FileProblem(
+                "It mixes points and commas. Correct {example}; or, if that marks thousands, pass "
+                "{option}.",
+                example=self._example(code, features),
+                option=Option("decimal", decimal),
+            )
 
     def _refuse_other_units(self, features: Array) -> None:
         """Refuse a feature with two currencies, or with per cent beside bare numbers."""
@@ -150,9 +168,11 @@ class TextCells:
     def are_bands(self, feature: int) -> bool:
         """Whether a feature is classes such as `<50` and `>=50`, without any measured number."""
         present = self._counted(feature)[0]
-        # With samples in columns it is an assay, which may be off the scale in every sample.
-        bounded = (self._bounds[present] != "") & (not self._options.transposed)
-        return bool(bounded.all() and np.isfinite(self._values[present]).sum() > 1)
+        if "" in self._bounds[present] or np.isnan(self._values[present]).any():
+            return False
+        # With samples in columns it is an assay, which may be off either end of its scale.
+        several = len(present) > 1 and not self._options.transposed
+        return several or any(sign in word for word in self._words[present] for sign in "=≤≥")
 
     def stray_word(self, feature: int) -> str | None:
         """A word that is out of place in a feature, since that is meant to hold numbers."""

@@ -46,6 +46,9 @@ def test_separators_and_currencies(cells, expected, write):
 
 
 def test_one_column_settles_the_mark_of_another(write, tmp_path):
+    for sep in ";\t":
+        with pytest.raises(ValueError, match="decimals or thousands"):
+            read_views(write("id;a;b\ns1;12,000;1e-3\n".replace(";", sep)))
     assert frame(write('id,a,b\ns1,"12,000",0.5\n'))["a"].tolist() == [12000]
     assert frame(write("id;a;b\ns1;12.000;0,5\n"))["a"].tolist() == [12000]
     assert frame(write("id;a;b\ns1;12.000;0,12345678901234567\n"))["a"].tolist() == [12000]
@@ -64,6 +67,12 @@ def test_decimals_or_thousands_must_be_told(cells, sep, write):
     file = write(column(cells, sep))
     found = [frame(file, **option)["a"].iloc[0] for option in advice(lambda: frame(file))]
     assert found == [1.25, 1250]
+
+
+@pytest.mark.parametrize("text", [column("0.125|1,250"), "id\tb\ta\ns0\t0,5\t7\ns1\t2\t1.250\n"])
+def test_a_slip_of_the_mark_is_not_taken_for_thousands(text, write):
+    (option,) = advice(lambda: frame(write(text)))
+    assert frame(write(text), **option)["a"].iloc[1] == 1250
 
 
 @pytest.mark.parametrize("cells", ["$5|7 €", "12%|15"])
@@ -90,7 +99,7 @@ def test_values_beyond_a_limit(cells, expected, write):
         np.testing.assert_array_equal(found["a"], expected)
 
 
-@pytest.mark.parametrize("cells", ["<50|>=50|<50", "<50|50-60|>60"])
+@pytest.mark.parametrize("cells", ["<50|>=50|<50", "<50|50-60|>60", "≥50|≥50"])
 def test_bands_are_categories(cells, write):
     file = write(column(cells))
     assert frame(file)["a"].tolist() == read_labels(file).tolist() == cells.split("|")
