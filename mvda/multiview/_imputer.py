@@ -40,7 +40,7 @@ _HELD_OUT_ROWS = 1000
 _HELD_OUT_CELLS = 2**22
 _RIDGES = np.logspace(-5, 2, 15)
 #: The mean square to which a far row is drawn in; a typical one has 1.
-_FARTHEST = 4
+_FARTHEST = 3
 #: A reconstructed row of a sparse view is dense.
 _MAX_SPARSE_FILL = 2**27
 #: Each view has a model of all the others, so their size grows with the square of this.
@@ -348,6 +348,8 @@ def _solve_model(
         model.coef, model.intercept = path.solve(ridge)
         if truth.shape[1] > sums.weight / 2:  # with more rows, their span is everything
             _keep_shared_directions(model, factors)
+        if model.is_wide:  # the targets' mean is what was taken off the far rows, and shows them
+            model.intercept = -sums.centred()[0] @ model.coef
         total = np.nansum(truth**2)
         model.r2 = float(1 - np.nansum(residuals**2) / total) if total else np.nan
         model.n_held_out = len(truth)
