@@ -28,8 +28,9 @@ from mvda.solvers import RegressionSums, RidgeFit, exact_ridge, kernel_spread, l
 
 #: An exact fit moves to at most this many stand-ins. Moving then costs less than fitting.
 _MOST_STAND_INS = 2000
-#: From this width a kernel is so nearly linear that it needs no more stand-ins than their rank.
-_WIDE = 2000
+#: On wide rows a kernel is so nearly linear that it needs no more stand-ins than their rank, two
+#: for each five. It gets more while they fit in this many cells.
+_CHEAP_CELLS = 2**20
 #: With more rows than landmarks, groups or sites are held out in this many folds.
 _GROUP_FOLDS = 3
 #: The sums of one pass. Experts beyond that wait for the next one.
@@ -218,10 +219,9 @@ def _landmark_numbers(training: Training, names: list[str], made: Microaggregati
     seen = views.observed[made.sources]
     numbers = made.distinct(names, np.asarray(seen.all(axis=1)))
     if training.all_are_landmarks(names):
-        wide = any(not issparse(views[name]) and views[name].shape[1] >= _WIDE for name in names)
-        return numbers[
-            : min(-(-2 * len(numbers) // FIVE) if wide else len(numbers), _MOST_STAND_INS)
-        ]
+        width = sum(views[name].shape[1] for name in names if not issparse(views[name]))
+        enough = max(2 * len(numbers) // FIVE, _CHEAP_CELLS // (width + 1), 1)
+        return numbers[: min(enough, _MOST_STAND_INS)]
     last = max(np.flatnonzero(own)[:most][-1] for own in seen.T)
     return numbers[: max(np.clip(np.count_nonzero(numbers <= last), most // 2, most), 1)]
 
