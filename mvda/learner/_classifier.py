@@ -34,7 +34,7 @@ class LandmarkClassifier(ViewsClassifier, Learner):
     Parameters
     ----------
     n_landmarks : int or "auto", default="auto"
-        Landmarks for each view. "auto" takes all samples up to 4,000, and beyond that 2,000,
+        The most landmarks of a view. "auto" is exact up to 4,000 samples, and then takes 2,000,
         falling to 1,000 with more samples, views or columns.
     experts : "auto" or list, default="auto"
         "auto" tries every kind and keeps the experts that help. A list names the kinds to keep:

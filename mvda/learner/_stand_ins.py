@@ -52,9 +52,6 @@ class StandIns:
         seen = dict(zip(self.view_names, self.observed.T, strict=True))
         return {name: rows.take(self.numbers[seen[name]]) for name, rows in self.kept.items()}
 
-    def kept_numbers(self) -> list[tuple[str, Array]]:
-        return []
-
     def views(self, schema: Schema) -> Views:
         """The rows as the model matches them, without precomputed views. Some may have no view."""
         seen: Mapping[str, Array] = dict(zip(self.view_names, self.observed.T, strict=True))

@@ -46,9 +46,6 @@ class Expert(ABC):
     def row_bytes(self) -> int:
         """About the memory that `outputs` needs for a row."""
 
-    def kept_numbers(self) -> dict[str, Array]:
-        return {}
-
 
 class Candidate(NamedTuple):
     """A fitted expert, the rows of the sample that have its views, and their held-out outputs."""

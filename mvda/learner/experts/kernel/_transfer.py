@@ -28,7 +28,7 @@ _JITTER = 1e-7
 _STEP = 1e-4
 #: The squared distance to the nearest sample over that to a typical one: up to the first the fit's
 #: detail counts in full, and from the second not at all. There it is only a memory of each sample.
-#: LandUse-21 has about 0.15 and gains six points by it; omics have 0.4 or more, and would lose.
+#: LandUse-21 gains over six points by the detail, and breast tumours lose 0.04 in log-loss.
 _CLOSE, _REMOTE = 0.2, 0.35
 
 
