@@ -71,7 +71,13 @@ def add_labels(sub: ArgumentParser, *, training: bool) -> None:
         metavar="COLUMN",
         help="needed if there are several; repeat it to predict several numbers",
     )
-    add("--time-column", metavar="COLUMN", help="for survival: the time of follow-up")
+    add(
+        "--time-column",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="for survival: the time of follow-up; repeat it if the censored have another column",
+    )
     add("--event-column", metavar="COLUMN", help="for survival: 1 for an event, 0 if censored")
     add(
         "--event-value",

@@ -6,7 +6,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from mvda.cli._inputs import output_paths
 from mvda.cli._labels import read_training_data
-from mvda.cli._models import chosen_estimator, save_model
+from mvda.cli._models import check_savable, chosen_estimator, save_model
 from mvda.cli._outputs import note, showing_progress
 
 
@@ -19,7 +19,8 @@ def fit(args: Namespace) -> None:
     data = read_training_data(args, model)
     given = {"groups": data.groups, "sites": data.sites}
     given = {name: values for name, values in given.items() if has_fit_parameter(model, name)}
+    check_savable(args, model, data.X)
     with showing_progress(model):
         model.fit(data.X, data.y, **given)
-    save_model(model, data.missing, output)
+    save_model(args, model, data.missing, output)
     note(f"Fitted {name} on {len(data.X)} samples. Wrote {output}.")

@@ -13,6 +13,7 @@ from mvda.cli._inputs import read_unlabelled
 from mvda.cli._outputs import note
 from mvda.data import Views
 from mvda.messages import Note, Option, listed
+from mvda.persistence import refuse_samples
 
 
 def chosen_estimator(args: Namespace) -> Any:
@@ -68,11 +69,17 @@ def saved_model(args: Namespace, *methods: str) -> Any:
     return model
 
 
-def save_model(model: Any, missing: dict[str, list[str]], path: Path) -> None:
+def check_savable(args: Namespace, model: Any, X: Views) -> None:
+    """Refuse, before a long fit, a model that would hold samples without `--allow-samples`."""
+    if not args.allow_samples:
+        refuse_samples(model, X)
+
+
+def save_model(args: Namespace, model: Any, missing: dict[str, list[str]], path: Path) -> None:
     """Save a model with its codes for unknown values, or new data's -999 would be a measurement."""
     if missing:
         model.missing_codes_ = missing
-    mvda.save(model, path)
+    mvda.save(model, path, allow_samples=args.allow_samples)
 
 
 def new_data(args: Namespace, model: Any) -> Views:

@@ -10,7 +10,7 @@ from mvda._pipelines import last_step
 from mvda.cli._figures import figure_folder
 from mvda.cli._inputs import output_paths, read_unlabelled
 from mvda.cli._labels import names_labels, read_labelled
-from mvda.cli._models import check_views, save_model, saved_model
+from mvda.cli._models import check_savable, check_views, save_model, saved_model
 from mvda.cli._outputs import note, shows_progress, write_page, write_table
 from mvda.cli._wording import for_the_shell
 from mvda.data import Views
@@ -45,10 +45,11 @@ def adapt(args: Namespace) -> None:
     """Save a model adapted to new data, of which some samples may have labels."""
     (output,), model = output_paths(args, args.output), saved_model(args, "predict")
     X, y, missing = _batch(args, model)
+    check_savable(args, model, X)
     adapted = mvda.adapt(model, X, y, verbose=shows_progress())
     earlier = getattr(model, "missing_codes_", {})
     both = {view: list(dict.fromkeys([*earlier.get(view, ()), *missing[view]])) for view in missing}
-    save_model(adapted, earlier | both, output)
+    save_model(args, adapted, earlier | both, output)
     for line in last_step(adapted).adaptation_:
         print(for_the_shell(line, args))
     note(f"Wrote {output}.")

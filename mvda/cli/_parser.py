@@ -199,6 +199,7 @@ def _unlabelled(sub: ArgumentParser, what: str) -> None:
     add("-o", "--output", metavar="FOLDER", required=True, help=f"gets tables and {what}.html")
     add("-n", "--number", type=int, metavar="N", help=f"of {what} (default: from the data)")
     add("--save-model", metavar="MODEL", help="save the model, for 'mvda predict'")
+    _allow_samples(sub)
     shared.add_sample_sheet(sub, f"labs or batches, which are not to become {what}")
     add(
         "--color-column", metavar="COLUMN", help="colours the map of the samples, and is no feature"
@@ -214,6 +215,13 @@ def _table_output(sub: ArgumentParser) -> None:
 def _model_output(sub: ArgumentParser) -> None:
     sub.add_argument(
         "-o", "--output", type=shared.file_name, metavar="MODEL", required=True, help="to write"
+    )
+    _allow_samples(sub)
+
+
+def _allow_samples(sub: ArgumentParser) -> None:
+    sub.add_argument(
+        "--allow-samples", action="store_true", help="save the model even if it holds samples"
     )
 
 

@@ -20,8 +20,8 @@ from mvda.io import (
 )
 from mvda.messages import listed
 
-#: What the flags `--time-column`, `--group-column` and so on name.
-_ROLES = ("time", "event", "group", "site", "color", "reference")
+#: What the flags `--event-column`, `--group-column` and so on name.
+_ROLES = ("event", "group", "site", "color", "reference")
 
 
 class SampleSheet:
@@ -38,6 +38,10 @@ class SampleSheet:
         #: The role of each `--subgroup-column`.
         self.subgroup_roles = [f"subgroup {x}" for x in getattr(args, "subgroup_column", ())]
         named |= zip(self.subgroup_roles, getattr(args, "subgroup_column", ()), strict=True)
+        times = {f"time {name}": name for name in getattr(args, "time_column", ())}
+        #: The role of each `--time-column`.
+        self.time_roles = list(times)
+        named |= times
         self._columns = {role: as_column(name) for role, name in named.items() if name}
         self.origin = args.labels or "the views' files"
 

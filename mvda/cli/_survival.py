@@ -1,5 +1,6 @@
 """From `--time-column`, `--event-column` and `--event-value` to events and times."""
 
+import numpy as np
 import pandas as pd
 
 from mvda.cli._outputs import note
@@ -8,17 +9,55 @@ from mvda.messages import listed
 from mvda.targets.survival import NAMES_NO_EVENT
 
 _PLAIN_EVENTS = {"0": False, "1": True, "false": False, "true": True}
+#: Unknown times are refused if their shares among the events and the censored differ by more than
+#: this, unless they are fewer than these, as chance would have it in a small sheet.
+_ONE_SIDED, _FEW_SAMPLES = 0.25, 5
 
 
 def events_and_times(sheet: SampleSheet, event_values: list[str]) -> pd.DataFrame:
     """The columns `event` and `time`, for the samples that have both."""
-    status, time = sheet.known("event"), sheet.known("time")
+    status = sheet.known("event")
     event = _events(status, event_values)
+    times = pd.concat([sheet.known(role).reindex(event.index) for role in sheet.time_roles], axis=1)
+    time = _merged_times(times, event)
+    _refuse_one_sided(time, event, listed(times.columns))
     note(
         f"In {status.name!r}, the event is {listed(status[event].unique()) or 'nowhere'}; "
         f"censored is {listed(status[~event].unique()) or 'nowhere'}."
     )
-    return pd.concat({"event": event, "time": time}, axis=1, join="inner")
+    return pd.concat({"event": event, "time": time}, axis=1).dropna()
+
+
+def _merged_times(times: pd.DataFrame, event: pd.Series) -> pd.Series:
+    """Each sample's time, whatever the order of the columns.
+
+    An event has that of the column that is most particular to events, such as the day of death,
+    if it is known. A censored sample has its latest.
+    """
+    if times.shape[1] == 1:
+        return times.iloc[:, 0]
+    if words := [name for name, column in times.items() if column.dtype.kind not in "iuf"]:
+        raise ValueError(f"The times in {listed(words)} must be numbers, such as days since entry.")
+    known = times.notna().to_numpy()
+    particular = known[event].sum(axis=0) / known.sum(axis=0).clip(1)
+    first = times.iloc[:, np.argsort(-particular, kind="stable")].bfill(axis=1).iloc[:, 0]
+    return first.where(event, times.max(axis=1))
+
+
+def _refuse_one_sided(time: pd.Series, event: pd.Series, columns: str) -> None:
+    """Refuse times that are unknown mostly for the censored samples, or mostly for the others."""
+    unknown = time.isna()
+    (n_events, events), (n_censored, censored) = (
+        (unknown[rows].sum(), unknown[rows].mean()) for rows in (event, ~event)
+    )
+    # Without any sample on one side, its share is NaN, and nothing is refused.
+    if abs(events - censored) > _ONE_SIDED and unknown.sum() >= _FEW_SAMPLES:
+        raise ValueError(
+            f"There is no time in {columns} for {n_censored} of the {(~event).sum()} censored "
+            f"samples, and for {n_events} of the {event.sum()} with an event. Leaving them out "
+            "would distort survival. If their times are in another column, such as the last "
+            "visit's, name it with a further --time-column. If not, remove their rows."
+        )
 
 
 def _events(status: pd.Series, event_values: list[str]) -> pd.Series:

@@ -10,7 +10,7 @@ import pandas as pd
 import mvda
 from mvda.cli._figures import figure_folder
 from mvda.cli._inputs import output_paths
-from mvda.cli._models import new_estimator, save_model
+from mvda.cli._models import check_savable, new_estimator, save_model
 from mvda.cli._outputs import note, show, showing_progress, write_page, write_table
 from mvda.cli._sample_sheet import SampleSheet
 
@@ -82,10 +82,12 @@ def _fit(args: Namespace, model: Any, page: Path) -> tuple[pd.Index, pd.Series |
     color = sheet.known("color").reindex(X.ids) if args.color_column else None
     if color is not None and color.isna().all():
         raise ValueError(f"No sample has a value of {args.color_column!r}. Check the ids.")
+    if args.save_model:
+        check_savable(args, model, X)
     with showing_progress(model):
         model.fit(X, sites=sheet.complete("site", X.ids))
     if args.save_model:
-        save_model(model, sheet.reading.codes, Path(args.save_model).expanduser())
+        save_model(args, model, sheet.reading.codes, Path(args.save_model).expanduser())
         note(f"Wrote {args.save_model}.")
     write_page(partial(model.to_html, color=color), page)
     return X.ids, color

@@ -15,6 +15,7 @@ from scipy.special import expit
 from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
 import mvda
@@ -455,6 +456,30 @@ def test_survival_never_guesses_the_event(name, values, flags, run):
     assert out.columns.tolist() == ["risk", "median_time", "survival_0.5", "survival_1"]
     expected = model.predict(new), model.predict_median(new), model.predict_survival(new, [0.5, 1])
     np.testing.assert_allclose(out, np.column_stack(expected), atol=1e-5)
+
+
+def test_the_censored_may_have_their_times_in_another_column(run):
+    last = (TIMES + DIED).where(~DIED | (np.arange(60) < 30))  # some were seen after the event
+    pd.DataFrame({"event": DIED, "relapse": TIMES.where(DIED), "seen": last}).to_csv("y.csv")
+    line = f"fit rna.csv --labels y.csv --event-column event {LINEAR} -o m --time-column"
+    assert "20 of the 20 censored" in run(f"{line} relapse", 1).err
+    assert "a further --time-column" in run(f"{line} seen", 1).err
+    model = linear(mvda.LandmarkSurvival).fit({"rna": RNA}, pd.concat([DIED, TIMES], axis=1))
+    for columns in ("relapse --time-column seen", "seen --time-column relapse"):
+        run(f"{line} {columns}")
+        found = mvda.load("m").predict_survival({"rna": RNA}, [1])
+        np.testing.assert_allclose(found, model.predict_survival({"rna": RNA}, [1]), atol=1e-5)
+
+
+def test_a_model_with_samples_is_refused_before_the_work(run, monkeypatch):
+    experts = ["linear", KNeighborsClassifier()]
+    model = mvda.LandmarkClassifier(experts=experts, random_state=0).fit(X, LABELS)
+    mvda.save(model, "m", allow_samples=True)
+    with monkeypatch.context() as patched:
+        patched.setattr(mvda, "adapt", lambda *_, **__: pytest.fail("the work was begun"))
+        assert "pass --allow-samples." in run("adapt m rna.csv -o b", 1).err
+    run("adapt m rna.csv -o b --allow-samples")
+    assert mvda.load("b").score(X, LABELS) > 0.8
 
 
 def test_survival_in_the_other_commands(run):
