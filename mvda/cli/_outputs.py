@@ -88,7 +88,7 @@ def _as_text(cell: Any) -> Any:
 
 def show(title: str, table: pd.DataFrame) -> None:
     """Print a table under a title."""
-    text = table.rename_axis(index=None, columns=None).to_string(float_format=rounded)
+    text = table.to_string(float_format=rounded, index_names=False)
     print(f"\n{title}\n{text}")
 
 

@@ -214,6 +214,7 @@ def test_shift_and_adapt(run, learner):
     (3 * PROTEIN + 20).to_csv("moved.csv")
     moved = mvda.Views({"rna": RNA, "protein": 3 * PROTEIN + 20})
     out = run("shift m.mvda rna.csv protein=moved.csv --plots figures").out
+    assert "mvda." not in out
     assert out.splitlines()[:3] == str(mvda.shift_report(learner, moved)).splitlines()[:3]
     assert Path("figures/shift.png").exists()
     expected = mvda.adapt(learner, moved)
@@ -266,11 +267,11 @@ FIT = "fit rna.csv -o out.mvda"
         ("explain svm.mvda rna.csv --plot a.jpg", "must end in 'png', 'svg', 'pdf'"),
         ("evaluate rna.csv --labels labels.csv --report a --predictions a", "Two results"),
         ("evaluate rna.csv --labels labels.csv --report labels.csv", "one of the inputs"),
-        ("evaluate rna.csv --labels labels.csv --folds sites", "holds out each site"),
+        ("evaluate rna.csv --labels labels.csv --folds sites", "--folds sites.*--site-column"),
         ("evaluate rna.csv --labels labels.csv --repeats 0", "--repeats must be"),
         ("evaluate rna.csv --labels labels.csv --plot-format svg", "--plots FOLDER"),
         ("cluster rna.csv --labels labels.csv -o out", "with --color-column or --site-column"),
-        (f"{FIT} --labels labels.csv --set experts=forest", "of 'kernel'.*not 'forest'"),
+        (f"{FIT} --labels labels.csv --set experts=forest", "cannot take 'forest'.*of 'kernel'"),
         (f"{FIT} --labels labels.csv --model mvlsvm --partly-labelled", "default classifier"),
         (f"{FIT} --labels labels.csv --model mvlsvm --site-column a", "no use of sites"),
         (f"{FIT} --time-column gene0", "both --time-column and --event-column"),
@@ -504,7 +505,7 @@ def test_cluster(run):
     markers = pd.read_csv("out/markers.csv", index_col=["view", "column"])
     np.testing.assert_allclose(markers, model.markers_, atol=1e-5)
     assert "elm" in Path("out/clusters.html").read_text(encoding="utf-8")
-    assert "here too" in run("predict m rna.csv", 1).err
+    assert "Pass --site-column here" in run("predict m rna.csv", 1).err
     assert table(run(f"predict m {given}").out)["cluster"].tolist() == list(model.predict(X, SITES))
     assert "holds clusters" in run("evaluate rna.csv --labels labels.csv --saved m", 1).err
 
@@ -693,7 +694,7 @@ def test_evaluate_scores_the_labelled_samples_and_learns_from_all(run):
     [
         ("--samples RNA=columns", 1, "--samples names the view 'RNA'; the views are 'rna'"),
         ("--skip-rows RNA=1", 1, "--skip-rows names the view 'RNA'"),
-        ("--scoring auc", 1, "scoring must be one of 'accuracy'"),
+        ("--scoring auc", 1, "--scoring must be one of 'accuracy'"),
         ("--model landmark-regressor", 1, "a classifier, such as --model landmark"),
         ("--report r.pdf", 2, "end the name in .html"),
         ("--figures here", 2, "--figures here. See 'mvda evaluate --help'"),

@@ -62,6 +62,8 @@ def data(kind):
         inputs = {"named": np.hstack([first, first**2, np.sin(3 * first)]), "dense": second}
     elif kind == "skewed":
         inputs = {"named": np.exp(1.5 * first / first.std(axis=0)), "dense": second}
+    elif kind == "counts":
+        inputs = {"counts": np.round(30 * np.exp(first / first.std(axis=0))), "dense": second}
     elif kind == "categories":
         first[:, 2:] = np.column_stack([np.digitize(first[:, 2], [-0.5, 0.5]), first[:, 3] > 0])
         first[5::9, 2] = np.nan
@@ -85,10 +87,12 @@ def as_views(inputs):
         "dense": np.asarray,
         "named": lambda values: pd.DataFrame(values).add_prefix("column "),
         "clinic": as_clinic,
+        "counts": np.asarray,
         "sparse": csr_array,
         "distance": partial(mvda.Precomputed, kind="distance"),
     }
-    return mvda.Views({name: wrappers[name](values) for name, values in inputs.items()})
+    tables = {name: wrappers[name](values) for name, values in inputs.items()}
+    return mvda.Views(tables, kinds={"counts": "counts"} if "counts" in inputs else None)
 
 
 def fitted(name, kind="dense", **parameters):
@@ -144,6 +148,7 @@ def searched():
 def cases():
     """Every public estimator, and the variants that hold further classes."""
     return {name: partial(fitted, name) for name in public_estimators()} | {
+        "MVLSVM-counts": partial(fitted, "MVLSVM", "counts"),
         "MVLSVM-sparse": partial(fitted, "MVLSVM", "sparse"),
         "MVLSVM-precomputed": partial(fitted, "MVLSVM", "precomputed"),
         "LandmarkFactors-precomputed": partial(fitted, "LandmarkFactors", "precomputed"),
