@@ -12,10 +12,13 @@ from mvda.learner._fusion import Fusion, fit_discounts
 from mvda.learner._labelled import Labelled
 from mvda.learner._training import Training
 from mvda.learner.experts import Candidate, Kind, without_outclassed
-from mvda.messages import listed
+from mvda.messages import listed, warn
 from mvda.targets import Calibrated, credibility
 
 _FUSION_CELLS = 2**23
+#: In n rows of noise, the search for a committee gains up to about 4 + 240 × views / n in twice the
+#: log-likelihood, as measured with 20 to 200 rows and up to three views.
+_CHANCE_GAIN, _CHANCE_BY_VIEW, _SEARCHED_VIEWS = 4, 240, 3
 
 
 def assemble(
@@ -79,10 +82,17 @@ def _winners(training: Training, kinds: list[Kind]) -> list[Candidate]:
 
 
 def _credibility(fused: Array, data: Labelled) -> float:
-    """How far to believe a committee, allowing for its search among experts and their weights."""
+    """Return the factor on a committee's evidence that allows for its search. Warn of luck."""
     nothing, loss = (
         data.target.fused_loss(x[:, None], data, data.votes[:, None])[0] for x in (0 * fused, fused)
     )
     gain = (nothing - loss) / data.votes.sum()
-    chance = data.target.chance_gain(data.n_independent)
-    return credibility(gain, data.n_independent, chance, steepness=3)
+    count, n_views = data.n_independent, min(len(data.views.names), _SEARCHED_VIEWS)
+    believed = credibility(gain, count, _CHANCE_GAIN + _CHANCE_BY_VIEW * n_views / count)
+    if believed < 0.5:
+        warn(
+            "The model has learnt next to nothing: on held-out samples it did no better than luck "
+            "could with {count} samples. Its predictions stay close to those of a guess.",
+            count=round(count),
+        )
+    return believed / data.target.overconfidence(count)

@@ -6,8 +6,9 @@ from typing import NamedTuple, Protocol
 from mvda._stored import stored
 from mvda._types import Array
 
-#: In twice the log-likelihood: about the most that the best of many settings gains by luck.
-_CHANCE_GAIN = 8
+#: In twice the log-likelihood: what one expert gains by luck. It is low, since views that are weak
+#: on their own often add up to something; the committee is judged again as a whole.
+_CHANCE_GAIN = 3
 
 
 class Calibration(Protocol):
@@ -28,11 +29,12 @@ class Calibrated(NamedTuple):
     strength: float
 
 
-def credibility(
-    gain: float, n_independent: float, chance: float = _CHANCE_GAIN, steepness: int = 2
-) -> float:
-    """Near 0 for a mean gain in log-likelihood that tuning finds in noise, and near 1 above it."""
-    odds = (max(2 * gain * n_independent, 2e-3) / chance) ** steepness
+def credibility(gain: float, n_independent: float, chance: float = _CHANCE_GAIN) -> float:
+    """Return how far to believe a mean gain in log-likelihood: a half if luck would give as much.
+
+    `chance` is twice the total gain that luck gives.
+    """
+    odds = (max(2 * gain * n_independent, 0) / chance) ** 2
     return max(odds / (1 + odds), 1e-4)  # above 0, so that samples are still ranked
 
 

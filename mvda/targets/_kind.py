@@ -144,12 +144,9 @@ class TargetKind(ABC):
         """
         return min(1.0, (500 / n_independent) ** (2 / 3))
 
-    def chance_gain(self, n_independent: float) -> float:
-        """Twice the total gain in log-likelihood at which a committee is half believed.
-
-        Its search among scalings, columns and kinds finds some gain in noise too.
-        """
-        return 8 + 8 * (20 / n_independent) ** 0.5
+    def overconfidence(self, n_independent: float) -> float:
+        """The factor by which evidence is too strong if it was calibrated and fused on few rows."""
+        return 1.0
 
     def without_mean_shift(self, held_out: Array, mean_shift: Array, data: TargetRows) -> Array:
         """Held-out outputs, rid of what the mean of the remaining rows gives away.

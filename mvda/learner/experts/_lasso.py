@@ -34,6 +34,10 @@ _NEW_COLUMNS = 50
 _MOST_COLUMNS, _TRIAL_COLUMNS = 200, 60
 #: With fewer columns than this, or more rows for each, choosing among them gains next to nothing.
 _LEAST_WIDTH, _ROWS_PER_COLUMN = 10, 12
+#: Unless the signal is weak: it explains less than this share, and less than this many times what
+#: fitting all columns costs, about their number over that of the rows. One fold is then too noisy a
+#: trial, so a narrow view gets none. One marker in ten columns so gains two fifths more likelihood.
+_WEAK_SHARE, _WEAK_COSTS, _NARROW = 0.1, 5, range(3, 100)
 
 
 class LassoFit(NamedTuple):
@@ -61,7 +65,10 @@ class LassoExpert(LinearExpert):
         return False  # the sample has many times as many as it chooses columns
 
     def _is_promising(self, X: Matrix, rival: Rival, seed: int) -> bool:
-        wide = X.shape[1] >= max(_LEAST_WIDTH, X.shape[0] / _ROWS_PER_COLUMN)
+        count, width = X.shape
+        if width in _NARROW and rival.explained < min(_WEAK_SHARE, _WEAK_COSTS * width / count):
+            return True
+        wide = width >= max(_LEAST_WIDTH, count / _ROWS_PER_COLUMN)
         return wide and super()._is_promising(X, rival, seed)
 
     def _trial(self, X: Matrix, data: Labelled, held: Array, seed: int) -> Array:

@@ -11,8 +11,6 @@ from mvda.statistics import folds_in_turn
 from mvda.targets._calibration import Calibrated, credibility
 
 _FOLDS = 5
-#: In twice the log-likelihood: what the best tuned expert of a few useless views gains by luck.
-_CHANCE_GAIN = 13
 #: Imaginary rows that pull the class means, and for each class the covariance, to a plain form.
 _MEAN_PSEUDO_ROWS = 15
 _COVARIANCE_PSEUDO_ROWS = 10
@@ -90,7 +88,7 @@ def calibrate_classes(
     blend = _blend(parts, labels, weights, np.log(shares[seen]))
     gains = log_softmax(parts @ blend + np.log(shares[seen])) - np.log(shares[seen])
     gain = float(np.average((gains * labels).sum(axis=1), weights=weights))
-    blend *= credibility(gain, n_independent, _CHANCE_GAIN, steepness=3)
+    blend *= credibility(gain, n_independent)
     slopes, offsets = _discriminant(own, labels, weights)
     calibration.matrix[np.ix_(seen, seen)] = blend[0] * slopes + 5 * blend[1] * np.eye(seen.sum())
     calibration.bias[seen], calibration.log_factor = blend[0] * offsets, float(blend[2])

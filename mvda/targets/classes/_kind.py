@@ -111,9 +111,9 @@ class Classes(TargetKind):
         """A prediction beyond 0 or 1 on the right side is no error: the squared hinge loss."""
         return np.where(Y > 0, np.maximum(predictions, 1), np.minimum(predictions, 0))
 
-    def chance_gain(self, n_independent: float) -> float:
-        """Higher than for other targets: a few rows that luck separates give extreme odds."""
-        return 14 + 32 * (20 / n_independent) ** 0.5
+    def overconfidence(self, n_independent: float) -> float:
+        """A few rows that luck separates give extreme odds. Measured on seven studies."""
+        return 1 + 25 / n_independent
 
     def loss(self, outputs: Array, data: TargetRows) -> float:
         return brier_loss(outputs, data.Y, data.votes)

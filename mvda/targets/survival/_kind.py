@@ -42,9 +42,6 @@ from mvda.targets.survival._scores import harrell_concordance
 _HORIZON = 0.9
 #: The factor on an expert's outputs has a Gaussian prior about 1, and this upper bound.
 _SLOPE_PRECISION, _STEEPEST = 2.0, 4.0
-#: Twice the gain in log-likelihood at which an expert is half believed. It is low, since views
-#: that are weak on their own often add up to something; the committee is judged again as a whole.
-_CHANCE_GAIN = 2.0
 
 
 @stored("Survival")
@@ -132,6 +129,10 @@ class Survival(TargetKind):
         """None are needed, since H and the likelihood compare rows within their site only."""
         return 1.0
 
+    def overconfidence(self, n_independent: float) -> float:
+        """As measured on seven cancer cohorts, with 80 and 220 patients."""
+        return 1 + 40 / n_independent
+
     def fusion_stiffness(self, n_independent: float) -> float:
         """A few events cannot tell many similar experts apart, and would fit their luck."""
         return 10.0
@@ -158,7 +159,7 @@ class Survival(TargetKind):
         )
         nothing, loss = (likelihood.loss(slope * risk)[0] for slope in (0, best.x))
         gain = max(nothing - loss, 0) / data.votes.sum()
-        slope = best.x * credibility(gain, data.n_independent, _CHANCE_GAIN)
+        slope = best.x * credibility(gain, data.n_independent)
         bias = -slope * np.average(outputs, axis=0, weights=data.weights)
         calibration = LinearCalibration(np.array([slope]), bias)
         strength = harrell_concordance(data.y[:, 0] > 0, data.y[:, 1], risk, data.votes)
