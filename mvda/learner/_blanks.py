@@ -1,7 +1,8 @@
 """What blank cells do to a sample's evidence, found by blanking those columns of the stand-ins."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin
@@ -10,6 +11,7 @@ from mvda._types import Array
 from mvda.data import Views, rows_with
 from mvda.learner._committee import Committee
 from mvda.learner._record import Record
+from mvda.statistics import Moments
 
 #: This many stand-ins give a standard deviation to within 4 %.
 _ROWS = 300
@@ -82,8 +84,20 @@ class BlankTrials:
 
     @cached_property
     def _stand_ins(self) -> Views:
+        """The most complete ones. They vary less than samples do, so noise makes up the rest."""
         views = self._record.stand_in_views.select(*self._names)
-        return views[np.argsort(-views.observed.sum(axis=1), kind="stable")[:_ROWS]]
+        views = views[np.argsort(-views.observed.sum(axis=1), kind="stable")[:_ROWS]]
+        tables, rng = dict(views.tables), np.random.default_rng(0)
+        for name in sorted(tables):
+            if isinstance(values := views[name], np.ndarray):
+                lacking = self._moments(name).variance - Moments.of(values).variance
+                noise = np.sqrt(np.maximum(lacking, 0)) * rng.standard_normal(values.shape)
+                tables[name] = replace(tables[name], values=values + noise)
+        return views.with_tables(tables)
+
+    def _moments(self, name: str) -> Moments:
+        strata = self._record.moments(name)
+        return reduce(add, map(Moments, strata.count, strata.mean, strata.squares))
 
     @cached_property
     def _intact(self) -> Array:
@@ -120,7 +134,7 @@ class BlankTrials:
                     parts[name][rows] += part * (part.shape[1] / parts[name].shape[1]) ** 0.5
         sizes = dict.fromkeys(self._names, np.zeros(1))
         for name, part in parts.items():
-            counts = self._record.moments(name).count.sum(axis=0)
+            counts = self._moments(name).count
             sizes[name] = np.sqrt(np.mean(part**2, axis=0)) * counts / counts.max()
         return sizes
 
