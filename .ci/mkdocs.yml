@@ -12,6 +12,7 @@ nav:
       - Prepare data: data.md
       - Predict: default-model.md
       - Predict survival: survival.md
+      - Make a signature: signature.md
       - Evaluate: evaluation.md
       - Explain: explanations.md
       - Find clusters and factors: unlabelled.md

@@ -1,5 +1,6 @@
 """The code in the README, the manual and the examples runs."""
 
+import os
 import re
 import runpy
 import shlex
@@ -36,6 +37,8 @@ def scratch_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", list(filter(code_of, PAGES)), ids=lambda page: page.name)
 def test_a_page_runs_without_warnings(page, recwarn):
+    if "MVDA_DATA" in code_of(page) and "MVDA_DATA" not in os.environ:
+        pytest.skip("needs the real data")
     exec(compile(code_of(page), str(page), "exec"), {"__name__": "page"})
     assert [str(w.message) for w in recwarn if w.category in (UserWarning, RuntimeWarning)] == []
 

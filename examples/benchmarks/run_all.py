@@ -10,8 +10,8 @@ import page
 from measuring import MissingInput, timed
 from tabulating import markdown
 
-SECTIONS = """speed default_model confidence evaluation survival unlabelled new_site adaptation
-missing_views sharing solvers files scale""".split()
+SECTIONS = """speed default_model confidence evaluation survival signature unlabelled new_site
+adaptation missing_views sharing solvers files scale""".split()
 
 
 def main():

@@ -15,6 +15,7 @@ from mvda._progress import with_progress
 from mvda._types import Array
 from mvda.data import Views, rows_with
 from mvda.learner import Committee, Fusion, Labelled, Member, Training, fit_discounts
+from mvda.messages import Name, Note, listed
 from mvda.signature._candidates import CandidateColumns, source_index
 from mvda.signature._choice import ColumnChoice
 from mvda.signature._expert import EquationExpert
@@ -28,6 +29,8 @@ _FOLDS = 5
 _HALVES = 20
 #: The rows that decide: as many as fill this many cells, within these bounds.
 _CELLS, _LEAST_ROWS, _MOST_ROWS = 2**25, 2000, 20_000
+#: The record is made from as many rows as a default model's. Its time grows with their square.
+_RECORDED_ROWS = 4000
 #: In single precision this is 1 GiB, of which a fit holds about three copies.
 _MAX_CELLS = 2**28
 #: The equation of all views is left out if fewer rows have them all.
@@ -57,7 +60,7 @@ class EquationAssembler:
         """Return the training on the chosen columns, its committee, and the held-out evidence."""
         training.draw_sample(_sample_size(training.views), rng)
         self.data = sample = training.sample
-        self._candidates = CandidateColumns.of(sample.views, sample.weights)
+        self._candidates = candidates = CandidateColumns.of(sample.views, sample.weights)
         self.folds = sample.folds(_FOLDS)
         everyone = np.ones(len(sample), bool)
         choice = self._choice(everyone)
@@ -65,6 +68,9 @@ class EquationAssembler:
         if not len(chosen):
             raise ValueError("No column varies with the target, so there is none to choose.")
         index = source_index(sample.views)
+        if empty := [s for s in self.kept if not candidates.is_known[:, candidates.coded(s)].any()]:
+            template = "{name} has the column {columns}, for which no sample has a value."
+            raise ValueError(Note(template, name=Name("keep"), columns=listed(index.index[empty])))
         self.panel = {
             name: own.droplevel(0)
             for name, own in index["position"].iloc[chosen].groupby(level=0, sort=False)
@@ -80,7 +86,10 @@ class EquationAssembler:
         del choice
         outputs = self._cross_validate(chosen, sets, training.settings.verbose)
         self.frequency = pd.Series(self._shares_of_halves(rng), index.index, name="frequency")
-        return narrow, *_committee(narrow, experts, outputs, rng)
+        committee, evidence = _committee(narrow, experts, outputs, rng)
+        rows = _recorded_rows(narrow.sample.views.observed)
+        narrow.sample, narrow.sampled = narrow.sample.take(rows), narrow.sampled[rows]
+        return narrow, committee, evidence[rows]
 
     def _choice(self, rows: Array) -> ColumnChoice:
         return ColumnChoice(self._candidates, rows, _take(self.data, rows))
@@ -167,6 +176,12 @@ def _sample_size(views: Views) -> int:
             "vary least."
         )
     return size
+
+
+def _recorded_rows(observed: Array) -> Array:
+    """Return the first rows, and enough more that a rare view has some too."""
+    is_needed = (observed & (observed.cumsum(axis=0) <= _RECORDED_ROWS // 10)).any(axis=1)
+    return np.flatnonzero(is_needed | (np.arange(len(observed)) < _RECORDED_ROWS))
 
 
 def _take(data: TargetRows, rows: Array) -> TargetRows:

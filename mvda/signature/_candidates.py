@@ -56,7 +56,7 @@ class CandidateColumns:
         ranges = ColumnRanges(low, high, centre)
         return cls(Z, is_known, ranges, factors, sources, *index.to_numpy().T)
 
-    def coded(self, sources: Array) -> Array:
+    def coded(self, sources: Array | int) -> Array:
         """Return the positions in `Z` of these sources' columns, in order."""
         return np.flatnonzero(np.isin(self.sources, sources))
 

@@ -105,7 +105,7 @@ def _value_notes(schema: Schema, model: Learner) -> list[str]:
         return ["These views have none of the signature's columns."]
     notes = [counts_note(name, fitted) for name, fitted in schema.items() if fitted.is_counts]
     notes += [
-        "A value beyond its lowest or highest counts as that limit, and a gap as the last number.",
+        "A value beyond its lowest or highest counts as that limit, and a blank as the gap.",
         "A view with nothing but gaps is missing: take the equation without it.",
     ]
     if any(model.schema_[name].coding for name in schema):

@@ -36,9 +36,11 @@ def signature_page(signature: Any) -> Page:
     page.section("The equation").text(
         "Multiply each value by its coefficient, and add the products to the intercept."
     )
-    page.table(_coefficients(whole), "For a sample with every view.", formats=".6g")
+    table = _coefficients(whole)
     limits = whole.limits.replace([-np.inf, np.inf], np.nan)
-    page.table(limits, "The limits of each value, and what a gap counts as.", formats=".10g")
+    table[list(limits)] = np.vstack([np.full(3, np.nan), limits])
+    formats = dict.fromkeys(whole.scores, ".6g") | dict.fromkeys(limits, ".10g")
+    page.table(table, "For a sample with every view.", formats=formats)
     page.bullets([*whole.notes, *whole.reading])
 
     page.section("How many columns, and which").figure(
@@ -48,8 +50,8 @@ def signature_page(signature: Any) -> Page:
     page.table(signature.path_, "The same, by each score.", formats=".3f")
     page.figure(
         lambda ax: signature_frequency(signature, ax=ax),
-        "A column that is seldom chosen could be swapped for another. The ten likeliest of those "
-        "others are shown.",
+        "A column that is seldom chosen could be swapped for another. Up to ten of those others "
+        "are shown.",
         size=(4.8, frequency_height(signature)),
     )
 

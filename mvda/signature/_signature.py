@@ -31,7 +31,15 @@ _MAX_COLUMNS = 500
 #: The estimator's methods that take samples start with these.
 _METHODS = ("predict", "decision_function", "score")
 #: What a signature shows of its estimator beside those.
-_SHARED = ("views", "target_kind", "classes_", "causes_", "target_names_", "positive_")
+_SHARED = (
+    "views",
+    "target_kind",
+    "partly_labelled",
+    "classes_",
+    "causes_",
+    "target_names_",
+    "positive_",
+)
 
 
 @stored("Signature")
