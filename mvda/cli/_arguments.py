@@ -116,6 +116,21 @@ def add_learning(sub: ArgumentParser) -> None:
     sub.add_argument(
         "--partly-labelled", action="store_true", help="also learn from samples without a class"
     )
+    add = sub.add_argument
+    add(
+        "--sensitivity",
+        type=float,
+        metavar="SHARE",
+        help="such as 0.9: predict the positive class so as to find this share of it",
+    )
+    add("--signature", type=int, metavar="N", help="use only N columns, in an equation")
+    add(
+        "--keep",
+        action="append",
+        default=[],
+        metavar="VIEW|[VIEW=]COLUMN",
+        help="what a signature must have among its N columns; can be repeated",
+    )
 
 
 def add_settings(sub: ArgumentParser, example: str = "experts=linear,trees") -> None:

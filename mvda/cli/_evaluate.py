@@ -20,11 +20,18 @@ from mvda.messages import Note, each_warning_once, rounded, warn
 
 def evaluate(args: Namespace) -> None:
     """Print a model's held-out scores and their breakdowns, and write the files asked for."""
-    for_fitting = args.model, args.set, args.partly_labelled, args.folds, args.refit
+    for_fitting: tuple[Any, ...] = (
+        args.model,
+        args.set,
+        args.partly_labelled,
+        args.folds,
+        args.refit,
+    )
+    for_fitting += args.sensitivity, args.signature, args.keep
     if args.saved and (any(for_fitting) or args.repeats != 1):
         raise ValueError(
             "--saved scores a model as it is: drop --model, --set, --folds, --refit, --repeats, "
-            "--partly-labelled."
+            "--partly-labelled, --sensitivity, --signature, --keep."
         )
     report, predictions = output_paths(args, args.report, args.predictions)
     folder = figure_folder(args)

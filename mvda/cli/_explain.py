@@ -27,11 +27,11 @@ def explain(args: Namespace) -> None:
     if figure and len(X) > 1:
         raise ValueError(f"--plot draws one sample. Name it, as in --sample {X.ids[0]}.")
     learner, given = last_step_and_input(model, X)
-    if not isinstance(learner, Learner):
+    if not isinstance(learner, Learner | mvda.Signature):
         raise ValueError(
             f"explain needs one of the landmark models, not a {type(learner).__name__}."
         )
-    kind = learner.record_.target
+    kind = learner.target_
     result = mvda.explain(learner, given, _target(kind, args.target), verbose=shows_progress())
     note(f"The output that is explained: {result.output}.")
     if figure:

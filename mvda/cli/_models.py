@@ -9,7 +9,7 @@ from typing import Any
 import mvda
 from mvda._pipelines import first_step
 from mvda.cli._arguments import MODELS
-from mvda.cli._inputs import read_unlabelled
+from mvda.cli._inputs import read_unlabelled, view_files
 from mvda.cli._outputs import note
 from mvda.data import Views
 from mvda.messages import Note, Option, listed
@@ -26,7 +26,23 @@ def chosen_estimator(args: Namespace) -> Any:
         if "partly_labelled" not in model.get_params():
             raise ValueError(f"--partly-labelled is for the default classifier, not for {name}.")
         model.set_params(partly_labelled=True)
+    if args.sensitivity is not None:
+        if "sensitivity" not in model.get_params():
+            raise ValueError(f"--sensitivity is for the default classifier, not for {name}.")
+        model.set_params(sensitivity=args.sensitivity)
+    if args.positive is not None and "positive" in model.get_params():
+        model.set_params(positive=args.positive)
+    if args.signature is not None:
+        return mvda.Signature(model, args.signature, keep=[_kept(args, x) for x in args.keep])
+    if args.keep:
+        raise ValueError("--keep is for a signature. Add --signature N.")
     return model
+
+
+def _kept(args: Namespace, text: str) -> str | tuple[str, str]:
+    """An entry of `--keep`: a view or a column, or a pair from VIEW=COLUMN."""
+    view, equals, column = text.partition("=")
+    return (view, column) if equals and view in view_files(args) else text
 
 
 def new_estimator(name: str, args: Namespace) -> Any:
@@ -103,10 +119,11 @@ def check_views(X: Views, model: Any) -> None:
 
 
 def check_columns(X: Views, model: Any) -> None:
-    """Refuse further columns, except among counts, or if the model is adapted and picks its own."""
-    if getattr(first_step(model), "site_", None) is not None:
+    """Refuse further columns, except among counts, or if the model picks its own."""
+    first = first_step(model)
+    if isinstance(first, mvda.Signature) or getattr(first, "site_", None) is not None:
         return
-    for name, schema in getattr(first_step(model), "schema_", {}).items():
+    for name, schema in getattr(first, "schema_", {}).items():
         columns = X.table(name).columns if name in X and not schema.is_counts else None
         if schema.columns and columns is not None and set(schema.columns) < set(columns):
             extra = columns[~columns.isin(schema.columns)]

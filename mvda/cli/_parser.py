@@ -82,6 +82,8 @@ def parser() -> ArgumentParser:
 def _fit(sub: ArgumentParser) -> None:
     _model_output(sub)
     shared.add_learning(sub)
+    _positive(sub)
+    _report(sub)
 
 
 def _predict(sub: ArgumentParser) -> None:

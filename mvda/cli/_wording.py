@@ -17,6 +17,7 @@ _RENAMED = {
     "n": "number",
     "n_candidates": "candidates",
     "n_clusters": "number",
+    "n_columns": "signature",
     "n_components": "number",
     "n_jobs": "jobs",
     "n_permutations": "permutations",

@@ -31,15 +31,8 @@ _MAX_COLUMNS = 500
 #: The estimator's methods that take samples start with these.
 _METHODS = ("predict", "decision_function", "score")
 #: What a signature shows of its estimator beside those.
-_SHARED = (
-    "views",
-    "target_kind",
-    "partly_labelled",
-    "classes_",
-    "causes_",
-    "target_names_",
-    "positive_",
-)
+_SHARED: tuple[str, ...] = ("views", "target_kind", "partly_labelled", "sensitivity", "positive")
+_SHARED += ("target_", "classes_", "causes_", "target_names_", "positive_")
 
 
 @stored("Signature")
@@ -214,7 +207,8 @@ class Signature(MetaEstimatorMixin, ViewsEstimator):
             return []
         index = source_index(views).index
         names, columns = (index.get_level_values(level).astype(str) for level in (0, 1))
-        is_pair = isinstance(self.keep, tuple) and self.keep in index
+        is_pair = isinstance(self.keep, tuple) and len(self.keep) == 2 and np.isscalar(self.keep[0])
+        is_pair = is_pair and (self.keep in index or self.keep[1] not in views.names)
         kept = np.zeros(len(index), bool)
         for entry in [self.keep] if is_pair or np.isscalar(self.keep) else self.keep:
             if isinstance(entry, tuple | list) and len(entry) == 2:
