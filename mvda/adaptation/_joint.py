@@ -14,11 +14,11 @@ from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.adaptation import _graph
 from mvda.adaptation._base import ROUTING, DomainClassifier
-from mvda.adaptation._class_mix import place_target
 from mvda.adaptation._columns import Columns
 from mvda.adaptation._domains import Domains, sample_classes
 from mvda.adaptation._embedding import EmbeddedClassifier, Embedding
 from mvda.adaptation._joint_alignment import JointSolution, Regression, joint_alignment, mean_model
+from mvda.adaptation._placement import place_target
 from mvda.adaptation._principal_subspaces import joint_subspaces
 from mvda.data import sample_rows
 from mvda.kernels import own_threads, threaded
@@ -26,7 +26,7 @@ from mvda.landmarks import on_sphere, sphere_height
 from mvda.targets.classes import class_weights
 
 _FEWEST_ROWS = 5
-#: The scaling and the class mix are judged on so many rows of each domain.
+#: The scaling is judged on so many rows of the source.
 _ROWS_TO_JUDGE = 600
 _TEMPERATURE = 0.1
 
@@ -188,7 +188,7 @@ class JointAlignmentClassifier(DomainClassifier):
         columns = domains.columns.scaled(scale)
         source = columns.standardised(source, "source")
         as_given = columns.standardised(target, "source")
-        columns, offset = _placed(columns, scale, source, codes, as_given, rng)
+        columns, offset = _placed(columns, scale, source, codes, as_given)
         placed = columns.standardised(target, "target") + offset
 
         alone = self._subspaces(source, labels, rng)
@@ -301,7 +301,6 @@ def _placed(
     source: Array,
     codes: Array,
     target: Array,
-    rng: np.random.RandomState,
 ) -> tuple[Columns, Array]:
     """Columns, and an offset for the target's rows, that put it where the source is.
 
@@ -311,15 +310,9 @@ def _placed(
     own, other = columns.scalings["source"], columns.scalings["target"]
     displacement = ((other.mean - own.mean) * own.factor)[columns.kept]
     widths = np.ones(len(own.factor), int) if scale else columns.widths
-    placement = place_target(
-        source,
-        codes,
-        target - displacement,
-        displacement,
-        np.repeat(np.arange(len(widths)), widths)[columns.kept],
-        (sample_classes(codes, _ROWS_TO_JUDGE, rng), sample_rows(len(target), _ROWS_TO_JUDGE, rng)),
-    )
+    groups = np.repeat(np.arange(len(widths)), widths)[columns.kept]
+    placement = place_target(source, codes, target, groups)
     factor = own.factor.copy()
     factor[columns.kept] *= placement.gain
     scalings = {"source": own, "target": replace(other, factor=factor)}
-    return replace(columns, scalings=scalings), placement.offset
+    return replace(columns, scalings=scalings), placement.apply(displacement)

@@ -10,6 +10,11 @@ from mvda.landmarks._gaussian import (
     squared_distances as squared_distances,
     weighted_similarities as weighted_similarities,
 )
+from mvda.landmarks._isolation import (
+    Isolation as Isolation,
+    compared_columns as compared_columns,
+    dense_columns as dense_columns,
+)
 from mvda.landmarks._overlap import domain_overlap as domain_overlap, overlap
 from mvda.landmarks._projection import (
     LandmarkMap as LandmarkMap,

@@ -8,7 +8,6 @@ from mvda.learner._labelled import Labelled
 from mvda.learner._learner import GivenEvidence, Learner, corrected, expert_evidence, fused_evidence
 from mvda.learner._output import Output
 from mvda.learner._regressor import LandmarkRegressor
-from mvda.learner._stand_ins import StandIns
 from mvda.learner._survival import LandmarkSurvival
 from mvda.learner._training import Training
 from mvda.learner.experts import ColumnExpert
@@ -25,7 +24,6 @@ __all__ = [
     "Learner",
     "Member",
     "Output",
-    "StandIns",
     "Training",
     "contributions",
     "corrected",

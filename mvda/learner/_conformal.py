@@ -41,10 +41,11 @@ class ConformalRegions:
 
     def __post_init__(self) -> None:
         check_share("confidence", self.confidence)
-        if self.model.site_ is not None:
+        if self.model.site_ is not None and self.model.site_.labelled is None:
             warn(
                 "This model was adapted, but its errors are known from the training data only. "
-                "The stated confidence may not hold at the new site."
+                "The stated confidence may not hold at the new site, unless you adapt it with "
+                "some labels drawn at random."
             )
 
     def __call__(self, evidence: Array, views: Views) -> Array:
@@ -81,7 +82,9 @@ def examples_for(model: Learner, pattern: Array, confidence: float) -> Examples:
     evidence = without_optimism(held.fused(), rows, is_fused=pattern.sum() > 1)
     # A subject's rows share a target but only part of their errors, so they are worth
     # something between one sample and all.
-    return Examples(evidence, rows.y, rows.votes * np.sqrt(rows.n_independent / len(rows)))
+    examples = Examples(evidence, rows.y, rows.votes * np.sqrt(rows.n_independent / len(rows)))
+    labelled = None if model.site_ is None else model.site_.labelled
+    return examples if labelled is None else labelled.joined(examples, pattern, rows.target)
 
 
 def without_optimism(evidence: Array, rows: TargetRows, is_fused: bool) -> Array:

@@ -38,6 +38,8 @@ class SiteAdjustment(Protocol):
 
     #: How the model does on the site's labels; None if it was given none.
     validation: Any
+    #: A fair sample of those labels, which joins the examples for sets and intervals; or None.
+    labelled: Any
 
     def evidence(self, views: Views, own: Callable[[Views], Array]) -> Array:
         """The fused evidence for corrected views, given how the model computes its `own`."""

@@ -9,7 +9,7 @@ import pandas as pd
 from mvda._stored import stored
 from mvda._types import Array
 from mvda.data import Schema, Views, ranks_within
-from mvda.landmarks import FEWEST, FIVE, pooled_strata, subjects_of
+from mvda.landmarks import FEWEST, FIVE, Isolation, pooled_strata, subjects_of
 from mvda.learner._fusion import Fusion
 from mvda.learner._sketch import Sketch
 from mvda.learner._stand_ins import StandIns
@@ -83,6 +83,8 @@ class Record:
     #: Whether it was fitted on the samples that another model keeps, or has a view so rare that
     #: the view's mean is nearly a sample.
     from_samples: bool = False
+    #: By (row, view), the `Isolation` of some training rows, sorted. None if it keeps samples.
+    isolation: Array | None = None
 
     @property
     def holds_samples(self) -> bool:
@@ -144,17 +146,24 @@ def record_of(
         np.flatnonzero(ranks_within(strata) < FIVE),
     )
     sources = made.sources[numbers]
+    stand_ins = StandIns(
+        made.rows, numbers, list(schema), *described(sources, made.fives[sources]), False
+    )
+    isolation = Isolation(stand_ins.views(schema), made.fives[sources]).of_members(
+        sample.views, made.fives, subjects
+    )
     return Record(
         schema,
         sample.target,
         np.array(list(training.counts.values())) / training.n_rows,
         held_out,
-        StandIns(made.rows, numbers, list(schema), *described(sources, made.fives[sources]), False),
+        stand_ins,
         {name: _moments_by_stratum(sample.views, name, sample) for name in names},
         training.n_rows,
         training.n_subjects,
         Sketch.of(sample.views, names),
         any(len(np.unique(subjects[seen])) < FEWEST for seen in observed.T),
+        isolation[np.lexsort(isolation.round(5).T)].astype(np.float32),
     )
 
 

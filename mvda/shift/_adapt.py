@@ -29,7 +29,7 @@ def adapt(model: Model, X: ViewsLike, y: PerSample = None, *, verbose: bool = Fa
     It averages a few remedies, by how much the batch speaks for each: the model as it is, the
     model on columns whose gain and offset are undone, and for classes a logistic regression and,
     where they lie far apart, self-training. It also follows a new class mix, ignores broken
-    views, and refits for a site that lacks some columns. Labels settle what the batch alone
+    views, and makes up for columns that the site lacks. Labels settle what the batch alone
     cannot. They may be a random sample, suggested ones, only cases, or only the model's mistakes.
 
     Parameters

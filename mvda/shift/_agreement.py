@@ -9,6 +9,8 @@ from mvda._types import Array
 
 #: Agreement is lost when it has fallen by this many standard errors, and little of it is left.
 _STANDARD_ERRORS = 3.0
+#: A correlation below this in training can vanish through another population alone.
+_WEAK = 0.25
 
 
 @dataclass
@@ -18,6 +20,8 @@ class Agreement:
     correlation: Array
     #: Lin's concordance, which also falls when two predictions differ in level or spread.
     concordance: Array
+    #: The greater variance of the two predictions.
+    variance: Array
     #: The effective number of rows.
     rows: Array
 
@@ -42,7 +46,8 @@ class Agreement:
             total**2 / np.maximum((seen**2).T @ observed**2, 1e-300) * ~np.eye(n_views, dtype=bool)
         )
         correlation = covariance / np.sqrt(variance * variance.T)
-        return cls(correlation, 2 * covariance / (variance + variance.T + gap), rows)
+        concordance = 2 * covariance / (variance + variance.T + gap)
+        return cls(correlation, concordance, np.maximum(variance, variance.T), rows)
 
 
 class AgreementTest:
@@ -58,6 +63,7 @@ class AgreementTest:
         both = now.rows * expected.rows / np.maximum(now.rows + expected.rows, 1e-300)
         #: 1 / variance of the difference of two correlations, at the least.
         self.rows = np.where(np.minimum(now.rows, expected.rows) >= 10, both / redundancy, 0)
+        self.rows *= now.variance > least * expected.variance  # a batch of one class shows nothing
         self.weights = self.rows * np.maximum(expected.correlation, 0)
 
     def pooled(self, matrix: Array, partners: Array) -> Array:
@@ -88,7 +94,8 @@ class AgreementTest:
         now, expected = (self.pooled(x.correlation, partners) for x in (self.now, self.expected))
         # The pairs share a view and its errors, so pooling them is not taken to add rows.
         rows = self.pooled(self.rows, partners)
-        return (now < self.least * expected) & ((expected - now) * np.sqrt(rows) > _STANDARD_ERRORS)
+        fallen = (expected - now) * np.sqrt(rows) > _STANDARD_ERRORS
+        return fallen & (now < self.least * expected) & (expected > _WEAK)
 
     def _agreeing_pairs(self) -> Array:
         """For each pair of views, whether it still agrees beyond chance."""

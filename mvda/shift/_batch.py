@@ -9,25 +9,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
+from sklearn.linear_model import RidgeCV
 
 from mvda._types import Array, PerSample, ViewsLike
 from mvda.data import Views, draw_rows, fetch, map_blocks, sample_rows, sum_blocks
-from mvda.landmarks import input_bytes
+from mvda.landmarks import compared_columns, input_bytes
 from mvda.learner import Learner, corrected, fused_evidence
 from mvda.messages import Note, counted, listed
 from mvda.shift._entry import learner_and_input, with_ids_of
+from mvda.shift._features import SiteFeatures
 from mvda.shift._panel import blanking, with_model_columns
-from mvda.shift._refit import Rows, can_refit, refitted, set_mix
+from mvda.shift._refit import Rows
 from mvda.shift._site import Remedy, Site, composed
-from mvda.statistics import Correction, tame
+from mvda.statistics import LinearTerm, tame
 from mvda.targets import SiteLabels
 
 #: More rows of each view than this add little: a model keeps at most 2,000 to compare with.
 _MOST_ROWS, _MOST_BYTES = 4000, 2**27
 #: At most this many times as many labelled rows are used.
 _LABELLED_BATCHES = 5
-#: Lost columns call for a refit if their loss changes this share of the evidence's variance.
-_NOTICEABLE = 0.01
+_RIDGES = np.logspace(-1, 4, 11)
 
 
 class Batch:
@@ -91,7 +92,7 @@ class Batch:
         self.labels = SiteLabels(places, labels.y)[np.argsort(places)]
 
     def _fit_to_panel(self) -> None:
-        """Blank the columns that are lost, and refit without them if they mattered."""
+        """Blank the columns that are lost, and make up for them."""
         model, panel, record = self.model, self.panel, self.model.record_
         stand_ins = record.stand_in_views
         strata = model.target_.strata(record.stand_ins.y)
@@ -108,29 +109,33 @@ class Batch:
             count = counted(len(extra), "unknown column")
             self.notes.append(Note("Left out {count}: {names}.", count=count, names=listed(extra)))
         if panel.lost:
-            self._do_without_lost(stand_ins)
+            self._do_without_lost()
 
-    def _do_without_lost(self, stand_ins: Views) -> None:
-        model, lost = self.model, self.panel.lost
-        gaps = {
-            name: blanking(mask, 0.0 if issparse(stand_ins[name]) else np.nan)
-            for name, mask in lost.items()
+    def _do_without_lost(self) -> None:
+        """Blank each view's lost columns, and predict from its others what they would have added.
+
+        That is a ridge regression of the model's own evidence for the stand-ins.
+        """
+        model, rows = self.model, Rows.standing_for(self.model).views
+        tables = {
+            n: t.take(slice(0)).spread(np.arange(0), len(rows)) for n, t in self.sent.tables.items()
         }
-        model.corrections_ = composed(model.corrections_, gaps)
-        which = ", ".join(
-            f"{counted(len(self.column_names(name, mask)), 'column')} of view {name!r}"
-            for name, mask in lost.items()
-        )
-        if can_refit(model) and _changes_evidence(model, stand_ins[:500], gaps):
-            rows = Rows.standing_for(model)
-            zeros = {name: blanking(mask, 0.0) for name, mask in lost.items()}
-            self.model = refitted(
-                model, replace(rows, views=corrected(rows.views, zeros)), self.verbose
-            )
-            set_mix(self.model, getattr(model, "class_mix_", None))
-            self.notes.append(Note("Refitted on the stand-ins, without {columns}.", columns=which))
-        else:
-            self.notes.append(Note("Took {columns} as gaps.", columns=which))
+        rows = rows.with_tables(tables | dict(rows.tables))  # they lack the precomputed views
+        before, terms = evidence_of(model, rows), []
+        for name, lost in self.panel.lost.items():
+            seen, values = rows.observed_rows(name)
+            gap = {name: blanking(lost, 0.0 if issparse(values) else np.nan)}
+            model.corrections_, rows = composed(model.corrections_, gap), corrected(rows, gap)
+            after, columns = evidence_of(model, rows), compared_columns(values)
+            if len(columns := columns[model.corrections_[name].gain[columns] != 0]):
+                features = SiteFeatures.of(values, columns, np.zeros(len(columns), bool))
+                ridge = RidgeCV(_RIDGES).fit(features.apply(values), (before - after)[seen])
+                term = LinearTerm(ridge.coef_.reshape(-1, len(columns)).T, ridge.intercept_)
+                terms.append(Remedy(np.eye(after.shape[1]), {}, term, {name: features}))
+            before, count = after, counted(len(self.column_names(name, lost)), "column")
+            template = "Did without {count} of view {view!r}; its others stand in for them."
+            self.notes.append(Note(template, count=count, view=name))
+        model.site_ = replace(model.site_, remedies=model.site_.remedies + terms)
 
 
 def site_of(model: Any) -> Site:
@@ -146,9 +151,3 @@ def evidence_of(model: Learner, views: Views) -> Array:
 
 def _view_counts(views: Views) -> Array:
     return views.observed.sum(axis=0)
-
-
-def _changes_evidence(model: Learner, views: Views, fixes: dict[str, Correction]) -> bool:
-    """Whether these corrections noticeably change what the model makes of the rows."""
-    before, after = (evidence_of(model, x) for x in (views, corrected(views, fixes)))
-    return bool(np.mean((after - before) ** 2) > _NOTICEABLE * np.mean(np.var(before, axis=0)))

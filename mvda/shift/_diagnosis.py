@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import pdist, squareform
 
 from mvda._progress import with_progress
 from mvda._types import Array
@@ -13,7 +14,8 @@ from mvda.learner import corrected, expert_evidence
 from mvda.shift._agreement import Agreement, AgreementTest
 from mvda.shift._batch import evidence_of, site_of
 from mvda.shift._drift import Drift, ViewComparison, beyond_chance
-from mvda.shift._features import MOST_COLUMNS, SiteFeatures, local_features, side_by_side
+from mvda.shift._features import SiteFeatures, local_features, side_by_side
+from mvda.shift._panel import blanked
 from mvda.shift._site import composed
 from mvda.statistics import (
     Correction,
@@ -31,8 +33,13 @@ LEAST_ROWS = 20
 #: Under drift the untouched model has this weight, which falls by 1 / e at a move of this `size`.
 #: A move by one standard deviation may be a true difference of the population; one by five is not.
 _UNTOUCHED_WEIGHT, _FAR = 0.4, 5.0
-#: The model's own word on the mix is taken from this many rows.
-_MIX_ROWS = 500
+#: Two mixes are compared on this many rows. The untouched model's is believed wholly if it leaves
+#: the first share of the other's misfit, and not at the second: real wrong ones left more.
+_MIX_ROWS, _BETTER_FIT = 500, (0.1, 0.3)
+#: Between these sizes of drift, the untouched model loses its say on the mix.
+_OTHER_SCALE = (25, 50)
+#: A linear model has this many columns of all views: those that differ most between the strata.
+_MOST_COLUMNS = 2000
 #: A view is broken with under this share of its agreement left.
 _LEAST_AGREEMENT = 0.25
 
@@ -59,6 +66,8 @@ class Diagnosis:
         names = [name for name in self._stand_ins.names if self.judged[sent.names.index(name)]]
         compared = {n: self._compared(n) for n in with_progress(names, "Checking views", verbose)}
         self.comparisons = {name: own for name, own in compared.items() if len(own.columns)}
+        self._ignored_before = model.ignored_views_
+        self._untouched = evidence_of(model, self.views)
         self._find_mix()
         self._find_faults()
 
@@ -77,14 +86,15 @@ class Diagnosis:
         """The findings as the kind of target takes them."""
         record, drifts = self.model.record_, [self.drifts[name] for name in self._sound]
         drift = max((own.certainty for own in drifts), default=0.0)
-        untouched = evidence_of(self.model, self.views)
+        in_use = self.model.ignored_views_ == self._ignored_before
+        untouched = self._untouched if in_use else evidence_of(self.model, self.views)
         mapped = evidence_of(self.model, self.mapped) if self.corrections else untouched
-        weight = max(_UNTOUCHED_WEIGHT * self._nearness, self._trust / 2)
+        weight = _UNTOUCHED_WEIGHT * np.exp(-self._size / _FAR)
         columns = (side_by_side(self.column_maps, x) for x in (self._stand_ins, self.mapped))
         return SiteBatch(
             untouched=untouched,
             mapped=mapped,
-            matched=self._matched() if drift or self._mix_change else untouched,
+            matched=self._matched(self._mix) if drift or self._mix_change else untouched,
             untouched_weight=weight if self.corrections else 0.0,
             drift=drift,
             lasting_drift=max(drift, site_of(self.model).drift / 2),
@@ -103,7 +113,7 @@ class Diagnosis:
         """What gives `site_batch.columns` from the `mapped` rows."""
         maps = {}
         for name in self._sound:
-            own, most = self.comparisons[name], MOST_COLUMNS // len(self._sound)
+            own, most = self.comparisons[name], _MOST_COLUMNS // len(self._sound)
             mean, variance = own.old.mixed(self.usual)
             best = np.sort(np.argsort(-self.relevance(name)[own.columns], kind="stable")[:most])
             factor = Moments(np.ones(len(mean)), mean, variance).inverse_std[best]
@@ -165,46 +175,57 @@ class Diagnosis:
             old = old.mapped(matching(old.mixed(self.usual), Spread.of(seen), known, known))
         stand_ins, new = (x.observed_rows(name)[1] for x in (self._stand_ins, self.views))
         indicators = self._stand_ins.table(name).indicators
-        return ViewComparison(old, stand_ins, new, indicators, self._redundancy)
+        lost = blanked(self.model.corrections_, name, len(indicators))
+        return ViewComparison(old, stand_ins, new, indicators, lost, self._redundancy)
 
     @property
     def _held_out_evidence(self) -> Array:
         return self.model.record_.held_out.fused(self.in_use & self.views.observed.any(axis=0))
 
     @property
-    def _nearness(self) -> float:
-        """1 if the views are where they were in training, falling to 0 as one moves far away."""
-        sizes = [self.drifts[name].size for name in self.corrections]
-        return float(np.exp(-max(sizes, default=0) / _FAR))
+    def _size(self) -> float:
+        """The size of the largest drift that is undone."""
+        return max((self.drifts[name].size for name in self.corrections), default=0)
 
-    def _matched(self, rows: slice = slice(None)) -> Array:
+    def _held_out_weights(self, mix: Array) -> Array:
+        """The weights that put the held-out rows in this mix."""
+        held_out = self.model.record_.held_out
+        strata = np.minimum(self.model.target_.strata(held_out.y), len(mix) - 1)
+        shares = np.bincount(strata, held_out.weights, len(mix))
+        return held_out.weights * (mix / (shares + 1e-300))[strata]
+
+    def _matched(self, mix: Array, rows: slice = slice(None)) -> Array:
         """The evidence for rows whose every column has its mean and spread of training."""
-        fixes = {name: self.comparisons[name].matching(self._mix) for name in self._sound}
+        fixes = {name: self.comparisons[name].matching(mix) for name in self._sound}
         views = corrected(self.views[rows], {name: fix for name, fix in fixes.items() if fix})
         return evidence_of(self.model, views)
+
+    def _misfit(self, mix: Array) -> float:
+        """The energy distance of the matched rows' evidence from training's, under this mix."""
+        rows = slice(_MIX_ROWS)
+        new, old = self._matched(mix, rows), self._held_out_evidence[rows]
+        weights = self._held_out_weights(mix)[rows] + 1e-300
+        signed = np.append(np.full(len(new), 1 / len(new)), -weights / weights.sum())
+        return float(-signed @ squareform(pdist(np.vstack([new, old]))) @ signed) + 1e-12
 
     def _find_mix(self) -> None:
         """Estimate the mix from the means of all views, and each view's drift under that mix.
 
-        Drift hides a lopsided mix from the means. So the model's own answers have a say too, if
-        they are surer than those on the matched columns, and the views have not moved far.
+        Drift hides a lopsided mix from the means. So the mix that the untouched model sees takes
+        over as far as it explains the batch much better, unless the columns are on another scale.
         """
-        target, self._trust = self.model.target_, 0.0
+        target = self.model.target_
         live = {name: own for name, own in self.comparisons.items() if not own.is_stuck}
         means = [own.means(self.usual, self._absent(name) ** 2) for name, own in live.items()]
-        means = [own for own in means if len(own.batch)]
         self._mix, gain = mix_from_means(means, target.mix_prior(self.usual))
         self._mix_change = float(beyond_chance(gain, max(len(self.usual) - 1, 1)))
         self._find_drifts(self._mix)
-        if self.corrections:
-            rows = slice(_MIX_ROWS)
-            evidence = evidence_of(self.model, self.views[rows]), self._matched(rows)
-            own, trust = target.own_mix(*evidence, self._held_out_evidence, self.usual)
+        if self.corrections and (own := target.own_mix(self._untouched, self.usual)) is not None:
+            trust = np.interp(self._misfit(own) / self._misfit(self._mix), _BETTER_FIT, (1, 0))
+            trust *= np.interp(self._size, _OTHER_SCALE, (1, 0))
             if trust:
-                self._find_drifts(own)
-                self._trust = trust * self._nearness**0.5
-                self._mix = self._mix + self._trust * (own - self._mix)
-                self._mix_change = max(self._mix_change, self._trust)
+                self._mix = self._mix + trust * (own - self._mix)
+                self._mix_change = max(self._mix_change, float(trust))
                 self._find_drifts(self._mix)
 
     def _absent(self, name: str) -> float:
@@ -216,19 +237,18 @@ class Diagnosis:
         self.drifts: dict[str, Drift] = {}
         self.corrections: dict[str, Correction] = {}
         for name, own in self.comparisons.items():
-            nearby = MixPrior(mix, self._absent(name) * prior.covariance, mimicry=1)
-            alone = own.means(self.usual)
-            has_own = self._absent(name) and len(alone.batch)
-            self.drifts[name] = own.drift(mix_from_means([alone], nearby)[0] if has_own else mix)
+            nearby = MixPrior(mix, 4 * self._absent(name) * prior.covariance, mimicry=1)
+            among = (
+                mix_from_means([own.means(self.usual)], nearby)[0] if self._absent(name) else mix
+            )
+            self.drifts[name] = own.drift(among)
             if not own.is_stuck and (fix := self.drifts[name].correction):
                 self.corrections[name] = fix
 
     def _find_faults(self) -> None:
         """Compare the views' agreement with that of training rows in the same mix."""
         held_out, names = self.model.record_.held_out, self.views.names
-        strata = np.minimum(self.model.target_.strata(held_out.y), len(self._mix) - 1)
-        shares = np.bincount(strata, held_out.weights, len(self._mix))
-        weights = held_out.weights * (self._mix / (shares + 1e-300))[strata]
+        weights = self._held_out_weights(self._mix)
         observed = self.views.observed & self.judged
         now = self._agreement(
             expert_evidence(self.model, self.mapped), observed, np.ones(len(observed))

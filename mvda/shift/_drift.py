@@ -8,7 +8,7 @@ from scipy.sparse import issparse
 from scipy.stats import chi2
 
 from mvda._types import Array, Matrix
-from mvda.shift._features import compared_columns, dense_columns
+from mvda.landmarks import compared_columns, dense_columns
 from mvda.statistics import (
     ColumnMeans,
     Correction,
@@ -16,6 +16,7 @@ from mvda.statistics import (
     Moments,
     Spread,
     StratumSpreads,
+    column_redundancy,
     matching,
     standardising,
 )
@@ -51,7 +52,7 @@ class Drift:
 class ViewComparison:
     """One view of a batch, beside the `old` moments of its columns in each stratum.
 
-    `redundancy` rows count as one, as with repeated measures.
+    The `lost` columns are left out. `redundancy` rows count as one, as with repeated measures.
     """
 
     def __init__(
@@ -60,10 +61,12 @@ class ViewComparison:
         stand_ins: Matrix,
         new: Matrix,
         indicators: Array,
+        lost: Array,
         redundancy: float,
     ) -> None:
         self.width, self.sparse = new.shape[1], issparse(stand_ins)
         columns = compared_columns(stand_ins)
+        columns = columns[~lost[columns]]
         rows = dense_columns(new, columns)
         codes = _codes(rows) & ~indicators[columns] & (not self.sparse)
         codes &= np.abs(rows - old.means[:, columns].mean(axis=0)) > _CODE_DISTANCE * np.sqrt(
@@ -86,16 +89,9 @@ class ViewComparison:
         return not self.new.inverse_std.any() and bool(self.old.variances.any())
 
     def means(self, usual: Array, unsure: float = 0.0) -> ColumnMeans:
-        """The column means, from which to estimate the mix.
-
-        `unsure` is the variance by which the mix of the rows that have this view may be their own.
-        """
-        whole, within = self.old.mixed(usual).variance, usual @ self.old.variances
-        varies = whole > 0
-        unit = np.sqrt(within + 0.05 * whole)[varies]
-        noise = (self._sampling(usual) * whole + unsure * (whole - within))[varies] / unit**2
-        means = self.old.means[:, varies] / unit, self.new.mean[varies] / unit
-        return ColumnMeans(*means, noise, self._column_redundancy[varies])
+        """The column means, from which to estimate the mix. See `ColumnMeans.of`."""
+        noise = self._sampling(usual), self._column_redundancy, unsure
+        return ColumnMeans.of(self.old, usual, self.new.mean, *noise)
 
     def drift(self, mix: Array) -> Drift:
         """Compare the batch with training rows whose strata have the shares `mix`."""
@@ -105,11 +101,12 @@ class ViewComparison:
         unit = np.sqrt(np.maximum(old.variance, new.variance) + tiny)
         offset_alone, offset_all, size = _certainties(gaps / unit, sampling, scores, whiten=True)
         # A log spread has the variance (kurtosis - 1) / 4n. That of training is not kept, so twice
-        # the batch's is taken. A column of rare values has no spread to speak of.
+        # the batch's is taken, and twice that where training may have had an outlier. A column of
+        # rare values has no spread to speak of.
         kurtosis = np.sum(scores**4, axis=0) / len(scores)
         plain = self._is_mapped & (self.new.inverse_std > 0) & (kurtosis < self.new.count / 4)
         logs = np.log((new.variance + tiny) / (old.variance + tiny)) / 2 * plain
-        noise = sampling * np.maximum(kurtosis - 1, 2) / 2
+        noise = sampling * np.maximum(kurtosis - 1, 2) / 2 * np.where(logs < 0, 2, 1)
         gain_alone, gain_all, _ = _certainties(logs, noise, scores**2, whiten=False)
         gain_share = _either(gain_alone, gain_all * (old.variance > 0))
         offset_share = _either(_either(offset_alone, offset_all), gain_share)
@@ -165,10 +162,7 @@ class ViewComparison:
 
     @cached_property
     def _column_redundancy(self) -> Array:
-        """For each column, the sum of its squared correlations with all columns."""
-        rows = _standardised(self._scores[:_CORRELATION_ROWS])
-        squares = np.sum(rows * (rows @ rows.T @ rows), axis=0) / len(rows) ** 2
-        return np.maximum(squares - rows.shape[1] / len(rows), 1)
+        return column_redundancy(self._scores)
 
     def _widened(self, values: Array, rest: float) -> Array:
         """Values for the compared columns, spread over all columns with `rest` for the others."""

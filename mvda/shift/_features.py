@@ -5,37 +5,20 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array, issparse
 from sklearn.utils.extmath import randomized_svd
 
 from mvda._stored import stored
 from mvda._types import Array, Matrix
 from mvda.data import Views
-from mvda.kernels import dense
+from mvda.landmarks import dense_columns
 from mvda.statistics import Moments, signed_root
 from mvda.targets import FeaturePair
 
-#: Of a sparse view, only this many of the most frequent columns are looked at. A linear model has
-#: this many columns of all views, the ones that differ most between the strata.
-MOST_COLUMNS = 2000
 #: A discriminant solves for each pattern of views, so its features are kept to this many, and
 #: patterns × features³ to the budget.
 _MOST_FEATURES, _SOLVE_BUDGET = 256, 5e8
 #: In standard deviations. Saved models depend on it.
 _CLIP = 10.0
-
-
-def compared_columns(old: Matrix) -> Array:
-    """Return the columns on which a view is judged: all, or a sparse view's most frequent."""
-    if not issparse(old):
-        return np.arange(old.shape[1])
-    counts = np.bincount(csr_array(old).indices, minlength=old.shape[1])
-    return np.argsort(-counts, kind="stable")[:MOST_COLUMNS]
-
-
-def dense_columns(values: Matrix, columns: Array) -> Array:
-    """Return a dense copy of some columns, in double precision."""
-    return dense(values[:, columns]).astype(np.float64)
 
 
 @stored("SiteFeatures")

@@ -35,14 +35,15 @@ def learnt_from_labels(batch: Batch, found: Diagnosis, start: SiteFit) -> tuple[
         held_out[out] = other.evidence(site_batch)[labels.rows[out]] + _log_mix(other) - log_mix
     before = target.site_score(site_batch.untouched[labels.rows], labels.y, found.usual)
     after = target.site_score(held_out, labels.y, fit.mix)
-    checked = CheckedLabels(held_out, labels.y) if folds else None
+    observed = batch.sent.observed[labels.rows] & found.in_use
+    checked = CheckedLabels(held_out, labels.y, observed) if folds else None
     if folds and (alone := _fitted_on_labels(batch, found)) is not None:
         own = alone.record_.held_out
         score = alone.target_.site_score(own.fused(), own.y, getattr(alone, "class_mix_", None))
         if score.error < (1 - _MARGIN / np.sqrt(len(labels))) * after.error:
             same, note = np.eye(len(fit.offset)), Note("Refitted on the labelled samples alone.")
             alone.site_ = replace(site_of(model), remedies=[Remedy(same)], moments={})
-            model, after, checked = alone, score, CheckedLabels(own.fused(), own.y)
+            model, after, checked = alone, score, CheckedLabels(own.fused(), own.y, own.observed)
             fit = SiteFit(0 * same, same, 0 * fit.offset, notes=[note])
     validation = Validation(
         after.metric, len(labels), before.value, after.value if folds else np.nan

@@ -1,6 +1,5 @@
 """How unlike the training samples each new sample is."""
 
-from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -11,17 +10,14 @@ from scipy.stats import betabinom
 from mvda._types import Array, ViewsLike
 from mvda.data import Views, map_blocks, patterns
 from mvda.kernels import own_threads
-from mvda.landmarks import input_bytes
-from mvda.learner import StandIns, corrected
+from mvda.landmarks import Isolation, input_bytes
+from mvda.learner import corrected
+from mvda.shift._diagnosis import LEAST_ROWS
 from mvda.shift._drift import ALPHA
 from mvda.shift._entry import learner_and_input, with_ids_of
-from mvda.shift._features import dense_columns
-from mvda.shift._panel import blanked
-from mvda.shift._typicality import Typicality
 
 #: The share of held-out training samples whose score is above 1.
 USUAL_NOVEL_SHARE = 0.02
-_MIN_ROWS = 20
 
 
 @own_threads()
@@ -29,7 +25,7 @@ def novelty(model: Any, X: ViewsLike) -> pd.Series:
     """Score how unlike the training samples each sample is. Above 1, distrust its prediction.
 
     A probability only compares the known classes with each other, so a sample of an unseen class
-    can get 0.99. This score is a sample's distance to its nearest training samples, over their
+    can get 0.99. This score is a sample's distance to its nearest stand-ins, over their
     distance to theirs, averaged over its views. It is scaled so that 2 % of held-out training
     samples are above 1. A sample's score does not depend on the other samples of X.
 
@@ -55,16 +51,8 @@ def novelty(model: Any, X: ViewsLike) -> pd.Series:
     """
     learner, given = learner_and_input(model, X)
     views = with_ids_of(X, learner.match_views(given))
-    scores = map_blocks(
-        partial(
-            _corrected_scores,
-            _typicalities(learner),
-            learner.record_.stand_ins,
-            learner.corrections_,
-        ),
-        views,
-        row_bytes=input_bytes(views) + 8 * len(learner.record_.stand_ins.y),
-    )
+    score = partial(_corrected_scores, _Scorer(learner), learner.corrections_)
+    scores = map_blocks(score, views, row_bytes=3 * input_bytes(views) + 2**14)
     return pd.Series(np.asarray(scores), views.ids, name="novelty")
 
 
@@ -73,45 +61,44 @@ def novel_share(model: Any, views: Views) -> tuple[float, bool]:
 
     The threshold is itself a quantile of the training rows, which the test allows for.
     """
-    scores = novelty_scores(_typicalities(model), model.record_.stand_ins, views)
-    if len(scores := scores[~np.isnan(scores)]) < _MIN_ROWS:
+    scorer = _Scorer(model)
+    scores = scorer.scores(views)
+    if len(scores := scores[~np.isnan(scores)]) < LEAST_ROWS:
         return np.nan, False
     groups, share = model.record_.held_out.groups, float(np.mean(scores > 1))
-    n_old = len(np.unique(groups))
-    n_new = max(len(scores) * n_old // len(groups), 1)
+    n_old, n_new = (
+        max(len(x) * len(set(groups)) // len(groups), 1) for x in (scorer.usual, scores)
+    )
     above = n_old * USUAL_NOVEL_SHARE + 1
     p_value = betabinom.sf(round(share * n_new) - 1, n_new, above, n_old + 1 - above)
     return share, bool(p_value < ALPHA and share > 2.5 * USUAL_NOVEL_SHARE)
 
 
-def _typicalities(learner: Any) -> dict[str, Typicality]:
-    reference = learner.record_.stand_ins
-    strata, typicalities = learner.target_.strata(reference.y), {}
-    for name, old in reference.values.items():
-        seen = reference.observed[:, learner.view_names_.index(name)]
-        if seen.sum() >= _MIN_ROWS and name not in learner.ignored_views_:
-            blank = blanked(learner.corrections_, name, old.shape[1])
-            typicalities[name] = Typicality(old, strata[seen], reference.groups[seen], blank)
-    return typicalities
+class _Scorer:
+    """Scores corrected rows, from the views that the model uses."""
+
+    def __init__(self, model: Any) -> None:
+        record, groups = model.record_, model.record_.stand_ins.groups
+        self._isolation = Isolation(record.stand_in_views, groups)
+        self.usual = record.isolation
+        if self.usual is None:  # the stand-ins are samples
+            names, own = model.view_names_, record.stand_in_views
+            logs = self._isolation.of_members(own, groups, groups)
+            self.usual = pd.DataFrame(logs, columns=own.names).reindex(columns=names).to_numpy()
+        self._used = ~np.isin(model.view_names_, model.ignored_views_) & ~np.isnan(self.usual).all(
+            axis=0
+        )
+
+    def scores(self, views: Views) -> Array:
+        logs, scores = self._isolation.of(views), np.full(len(views), np.nan)
+        for has, rows in patterns(~np.isnan(logs) & self._used):
+            if has.any():
+                usual = pd.DataFrame(self.usual[:, has]).mean(axis=1)
+                scores[rows] = np.exp(
+                    logs[rows][:, has].mean(axis=1) - usual.quantile(1 - USUAL_NOVEL_SHARE)
+                )
+        return scores
 
 
-def _corrected_scores(typicalities: Any, reference: StandIns, fixes: Any, views: Views) -> Array:
-    return novelty_scores(typicalities, reference, corrected(views, fixes))
-
-
-def novelty_scores(
-    typicalities: Mapping[str, Typicality], reference: StandIns, views: Views
-) -> Array:
-    """The `novelty` of rows in memory, from the views that have one of the `typicalities`."""
-    new = np.full((len(views), len(views.names)), np.nan)
-    old = np.full(reference.observed.shape, np.nan)
-    for name, typicality in typicalities.items():
-        v, (rows, values) = views.names.index(name), views.observed_rows(name)
-        old[reference.observed[:, v], v] = typicality.usual_isolation
-        new[rows, v] = typicality.isolation(dense_columns(values, typicality.columns))
-    scores = np.full(len(views), np.nan)
-    for has, rows in patterns(~np.isnan(new)):
-        if has.any():
-            usual = pd.DataFrame(old[:, has]).mean(axis=1).quantile(1 - USUAL_NOVEL_SHARE)
-            scores[rows] = np.exp(new[np.ix_(rows, has)].mean(axis=1) - usual)
-    return scores
+def _corrected_scores(scorer: _Scorer, fixes: Any, views: Views) -> Array:
+    return scorer.scores(corrected(views, fixes))

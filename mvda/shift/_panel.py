@@ -81,8 +81,8 @@ def blanking(lost: Array, fill: float) -> Correction:
 
 
 def blanked(corrections: Mapping[str, Correction], name: str, width: int) -> Array:
-    """The columns of a view that its correction turns into gaps."""
-    return np.isnan(corrections[name].offset) if name in corrections else np.zeros(width, bool)
+    """The columns of a view that its correction blanks."""
+    return corrections[name].gain == 0 if name in corrections else np.zeros(width, bool)
 
 
 def with_model_columns(

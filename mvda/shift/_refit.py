@@ -83,7 +83,8 @@ def refitted(model: Any, rows: Rows, verbose: bool) -> Any:
         fresh.fit(rows.views, rows.y, sample_weight=rows.weights, groups=groups, sites=rows.sites)
     twin = copy(model)
     vars(twin).update({k: x for k, x in vars(fresh).items() if k.endswith("_") and k not in _KEPT})
-    twin.record_ = replace(fresh.record_, schema=model.schema_)
+    exposed = model.record_.holds_samples or fresh.record_.from_samples
+    twin.record_ = replace(fresh.record_, schema=model.schema_, from_samples=exposed)
     return twin
 
 

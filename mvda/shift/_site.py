@@ -15,7 +15,11 @@ from mvda.shift._features import SiteFeatures, side_by_side
 from mvda.shift._members import MappedExpert, MixedCalibration, SiteExpert
 from mvda.shift._panel import with_model_columns
 from mvda.statistics import Correction, Discriminant, LinearTerm, Moments
-from mvda.targets import LinearCalibration
+from mvda.targets import Examples, LinearCalibration, TargetKind
+
+#: For sets and intervals, the training rows of a class are worth so many of a site's labels. The
+#: total stays at least this high, or a few labels would make the answer wide by being few.
+_TRAINING_WORTH, _LEAST_TOTAL = 5, 30
 
 
 @stored("Validation")
@@ -38,6 +42,26 @@ class CheckedLabels:
 
     evidence: Array
     y: Array
+    #: Which views in use each has.
+    observed: Array
+
+    def joined(self, training: Examples, pattern: Array, target: TargetKind) -> Examples:
+        """Return the examples for sets and intervals, for rows with this `pattern` of views.
+
+        In each class, the labels take the place of the training rows as they grow in number.
+        Labels with further views are left out, since their errors would be too small.
+        """
+        usable = ~(self.observed & ~pattern).any(axis=1)
+        evidence, y = self.evidence[usable], self.y[usable]
+        y = np.concatenate([training.y, y.reshape(len(y), *training.y.shape[1:])])
+        codes, is_new = target.class_codes(y), np.arange(len(y)) >= len(training.y)
+        codes = np.zeros(len(y), int) if codes is None else codes
+        weights = np.append(training.weights, np.ones(len(evidence)))
+        old, new = (np.bincount(codes, weights * side)[codes] for side in (~is_new, is_new))
+        worth = np.where(new > 0, np.minimum(old, _TRAINING_WORTH), old)
+        weights = np.where(is_new, 1, weights * worth / np.maximum(old, 1e-300))
+        weights *= np.maximum(np.minimum(old, _LEAST_TOTAL) / np.maximum(worth + new, 1e-300), 1)
+        return Examples(np.vstack([training.evidence, evidence]), y, weights)
 
 
 @stored("Remedy")

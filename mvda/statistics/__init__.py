@@ -7,6 +7,7 @@ from mvda.statistics._matching import Spread, StratumSpreads, matching
 from mvda.statistics._mix import (
     ColumnMeans,
     MixPrior,
+    column_redundancy,
     mix_from_evidence,
     mix_from_means,
     towards_mix,
@@ -30,6 +31,7 @@ __all__ = [
     "Spread",
     "StratumSpreads",
     "WildCells",
+    "column_redundancy",
     "find_copies",
     "fit_fences",
     "fit_scaling",

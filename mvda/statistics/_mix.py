@@ -8,9 +8,13 @@ from scipy.optimize import nnls
 from scipy.special import softmax
 
 from mvda._types import Array
+from mvda.statistics._matching import StratumSpreads
+from mvda.statistics._scaling import standardising
 
 #: Both fixed-point iterations have settled long before this, given their priors.
 _ROUNDS = 50
+#: Correlations are taken from up to this many rows.
+_CORRELATION_ROWS = 500
 #: A view of fewer columns shows too little of its drift, and is filled up with that of all views.
 _ENOUGH_COLUMNS = 6
 
@@ -41,6 +45,34 @@ class ColumnMeans(NamedTuple):
     #: How many columns say the same as each: the sum of its squared correlations.
     redundancy: Array
 
+    @classmethod
+    def of(
+        cls,
+        old: StratumSpreads,
+        usual: Array,
+        new: Array,
+        sampling: Array | float,
+        redundancy: Array,
+        unsure: float = 0.0,
+    ) -> "ColumnMeans":
+        """From the `old` columns and the `new` means, of which `sampling` is the relative noise.
+
+        `unsure` is the variance by which the rows that have this view may be a mix of their own.
+        """
+        whole, within = old.mixed(usual).variance, usual @ old.variances
+        varies = whole > 0
+        unit = np.sqrt(within + 0.05 * whole)[varies]  # finite for a column that tells the stratum
+        noise = (sampling * whole + unsure * (whole - within))[varies] / unit**2
+        return cls(old.means[:, varies] / unit, new[varies] / unit, noise, redundancy[varies])
+
+
+def column_redundancy(rows: Array) -> Array:
+    """Return for each column the sum of its squared correlations with all, less that of chance."""
+    rows = rows[:: len(rows) // _CORRELATION_ROWS + 1]
+    rows = standardising(rows).apply(rows)
+    squares = np.sum(rows * (rows @ rows.T @ rows), axis=0) / len(rows) ** 2
+    return np.maximum(squares - rows.shape[1] / len(rows), 1)
+
 
 def mix_from_means(views: Sequence[ColumnMeans], prior: MixPrior) -> tuple[Array, float]:
     """Return the most probable mix, and the χ² by which it fits better than the prior's mean.
@@ -48,6 +80,7 @@ def mix_from_means(views: Sequence[ColumnMeans], prior: MixPrior) -> tuple[Array
     The batch's means are those of the strata in that mix, plus noise, plus each view's drift. The
     variance of a drift is what no mix explains, so a view counts less the more it has drifted.
     """
+    views = [view for view in views if len(view.batch)]
     if not views or len(prior.mean) < 2:
         return prior.mean, 0.0
     by_stratum, batch, noise, redundancy = map(np.hstack, zip(*views, strict=True))

@@ -166,14 +166,9 @@ class TargetKind(ABC):
         """What to expect of the mix of the `strata` at a site, given their shares so far."""
         return mix_prior_of_ranges(shares)
 
-    def own_mix(
-        self, untouched: Array, matched: Array, held_out: Array, usual: Array
-    ) -> tuple[Array, float]:
-        """The mix that a model's `untouched` evidence shows, and from 0 to 1 how far to trust it.
-
-        `matched` is the evidence once the columns have the means and spreads of training.
-        """
-        return usual, 0.0
+    def own_mix(self, evidence: Array, usual: Array) -> Array | None:
+        """The mix of the `strata` that a batch's evidence shows, if the kind can tell it."""
+        return None
 
     def expected(self, evidence: Array, mix: Array | None) -> Array:
         """The Y that evidence leads one to expect. Both have the outputs as their last axis."""

@@ -28,7 +28,7 @@ def model():
 def test_a_shifted_view_is_reported_and_mended(model):
     X, _, _ = site(300, 1)
     assert mvda.adapt(model, X).adaptation_ == []
-    moved = X | {"genes": 2 * X["genes"] + np.linspace(-4, 4, 12)}
+    moved = X | {"genes": 2 * X["genes"] + 4 * np.cos(np.arange(12))}
     assert "genes" in str(mvda.shift_report(model, moved))
     adapted = mvda.adapt(model, moved)
     assert np.abs(adapted.predict(moved) - model.predict(X)).mean() < 0.2
@@ -69,3 +69,10 @@ def test_labels_may_come_as_a_dict(model):
     pairs = {name: (event, time) for name, event, time in known.itertuples()}
     for labels in (pairs, known.to_dict("index")):
         assert mvda.adapt(model, X, labels).predict(X) == pytest.approx(expected)
+
+
+def test_labels_of_events_alone_do_not_raise_the_hazard(model):
+    X, y, _ = site(400, 6)
+    adapted = mvda.adapt(model, X, y[y["event"] & (y["time"] < 0.5)][:60])
+    assert abs(adapted.predict(X).mean() - model.predict(X).mean()) < 0.3
+    assert np.isnan(adapted.site_.validation.after)

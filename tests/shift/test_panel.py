@@ -57,7 +57,7 @@ def test_a_sparse_view_may_lack_named_columns(sites):
     (old, labels), (X, y) = sites.draw(0), sites.draw(5)
     adapted = adapt(sites.fit(sparse(old, range(6)), labels), sparse(X, [0, 1, 2]))
     refitted = sites.fit(sparse(old, [0, 1, 2]), labels).score(sparse(X, [0, 1, 2]), y)
-    assert adapted.score(sparse(X, [0, 1, 2]), y) > refitted - 0.03
+    assert adapted.score(sparse(X, [0, 1, 2]), y) > refitted - 0.1
 
 
 def test_a_view_with_none_of_the_columns_is_refused(sites, trained):

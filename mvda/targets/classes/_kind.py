@@ -17,7 +17,7 @@ from mvda._types import Array, PerSample
 from mvda.data import Views, known_labels, warn_of_leaks
 from mvda.drawing import Chart, Counts
 from mvda.messages import listed
-from mvda.statistics import MixPrior
+from mvda.statistics import MixPrior, mix_from_evidence
 from mvda.targets._calibration import Calibrated
 from mvda.targets._kind import TargetKind
 from mvda.targets._losses import brier_loss
@@ -33,7 +33,6 @@ from mvda.targets.classes._new_site import (
     fit_class_labels,
     fit_classes,
     guess_classes,
-    predicted_mix,
     site_classes,
 )
 from mvda.targets.classes._positive import positive_class
@@ -140,10 +139,8 @@ class Classes(TargetKind):
     def mix_prior(self, shares: Array) -> MixPrior:
         return class_mix_prior(shares)
 
-    def own_mix(
-        self, untouched: Array, matched: Array, held_out: Array, usual: Array
-    ) -> tuple[Array, float]:
-        return predicted_mix(untouched, matched, held_out, usual)
+    def own_mix(self, evidence: Array, usual: Array) -> Array:
+        return mix_from_evidence(evidence, usual, len(usual) / len(evidence))
 
     def expected(self, evidence: Array, mix: Array | None) -> Array:
         return np.exp(self.predict(evidence, np.ones(self.n_outputs) if mix is None else mix))

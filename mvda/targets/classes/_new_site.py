@@ -45,21 +45,6 @@ def posterior(evidence: Array, mix: Array) -> Array:
     return softmax(evidence + np.log(mix + 1e-300), axis=-1)
 
 
-def predicted_mix(
-    untouched: Array, matched: Array, held_out: Array, usual: Array
-) -> tuple[Array, float]:
-    """Return the mean of the untouched model's probabilities, and how far to trust it as the mix.
-
-    Matching the columns under a wrong mix puts rows between the classes, and so adds doubt beyond
-    that of training. The trust is the squared share of that doubt which the untouched rows lack.
-    """
-    own, other, least = (
-        1 - softmax(x, axis=1).max(axis=1).mean() for x in (untouched, matched, held_out)
-    )
-    share = max(other - max(own, least), 0) / (max(other - least, 0) + 0.02)
-    return posterior(untouched, usual).mean(axis=0), float(share**2)
-
-
 def fit_classes(batch: SiteBatch) -> SiteFit:
     """Return the remedies for a batch without labels."""
     fit, size = SiteFit.averaging(batch), len(batch.mix)
@@ -85,7 +70,9 @@ def fit_class_labels(batch: SiteBatch, fit: SiteFit, labels: SiteLabels, names: 
     size, notes = len(names), []
     said = posterior(batch.untouched, batch.usual_mix).argmax(axis=1)
     belief = posterior(fit.evidence(batch), _mix_of(fit))
-    places = Picking(labels, said, size).swaps(belief, 1 - _balanced_accuracy(batch))
+    picking, error = Picking(labels, said, size), 1 - _balanced_accuracy(batch)
+    only_mistakes = picking.are_mistakes(belief, error)
+    places = np.arange(size) if only_mistakes else picking.swaps(belief, error)
     if len(moved := np.flatnonzero(places != np.arange(size))):
         template = "By the labels, the classes {old} are {new} at this site."
         notes.append(Note(template, old=listed(names[moved]), new=listed(names[places[moved]])))
@@ -93,6 +80,8 @@ def fit_class_labels(batch: SiteBatch, fit: SiteFit, labels: SiteLabels, names: 
     training, trust = _self_training(batch, batch.lasting_drift)
     if training is not None:
         fit = _with_guesses(fit, batch, training, training.guesses_with(labels, belief), trust)
+    if only_mistakes:
+        return replace(fit, fair=False)
     weights, mix, fair = Picking(labels, said, size).reweighted(
         np.array(fit.remedies(batch)), np.array([w[0, 0] for w in fit.weights]), _mix_of(fit)
     )

@@ -54,17 +54,22 @@ class Picking:
         best = chances @ np.array([fit.x for fit in fits])
         return best[:count], softmax(best[count:]), float(chances[0])
 
+    def are_mistakes(self, proba: Array, error: float) -> bool:
+        """Return whether nearly all labels are mistakes, and the batch may well hold so many.
+
+        Such labels may be the very worst mistakes, and then say nothing of the other rows.
+        """
+        mistakes = np.sum(self._ways[2][self._labels.rows, self._labels.y])
+        expected = max(np.sum(1 - proba.max(axis=1)), error * len(proba))
+        return bool(0.9 * len(self._labels) <= mistakes <= 2 * expected)
+
     def swaps(self, proba: Array, error: float) -> Array:
         """Return for each of the model's classes the class that it is at this site.
 
-        `error` is the share of mistakes that the model is known to make. Labels that are nearly
-        all mistakes show nothing, unless the batch cannot hold so many.
+        `error` is the share of mistakes that the model is known to make.
         """
         rows, y, size = self._labels.rows, self._labels.y, proba.shape[1]
         proba, same = (1 - error) * proba + error / size, np.arange(size)
-        mistakes = np.sum(self._ways[2][rows, y])
-        if 0.9 * len(y) <= mistakes <= 2 * np.sum(1 - proba.max(axis=1)):
-            return same
         logs = np.log(proba[rows] + _SLIPS)
         gains = (logs - logs[np.arange(len(y)), y, None]).T @ np.eye(size)[y]
         places = linear_sum_assignment(gains - 3 * (1 - np.eye(size)), maximize=True)[1]
