@@ -32,9 +32,7 @@ def place_target(source: Array, codes: Array, target: Array, groups: Array) -> C
     """
     old, new = StratumSpreads.of_rows(source, np.eye(codes.max() + 1)[codes]), Moments.of(target)
     usual = (np.bincount(codes) / len(codes) + 1 / len(old.means)) / 2
-    sampling = 1 / len(target) + usual**2 @ (1 / np.bincount(codes))
-    redundancy = column_redundancy(source - old.means[codes])
-    means = ColumnMeans.of(old, usual, new.mean, sampling, redundancy)
+    means = ColumnMeans.of(old, usual, new, column_redundancy(source - old.means[codes]))
     mix = mix_from_means([means], MixPrior.about(usual, _MIMICRY * (len(usual) - 1)))[0]
     given, wanted = (
         Spread(mean, np.bincount(groups, variance)[groups])

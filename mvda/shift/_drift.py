@@ -90,8 +90,9 @@ class ViewComparison:
 
     def means(self, usual: Array, unsure: float = 0.0) -> ColumnMeans:
         """The column means, from which to estimate the mix. See `ColumnMeans.of`."""
-        noise = self._sampling(usual), self._column_redundancy, unsure
-        return ColumnMeans.of(self.old, usual, self.new.mean, *noise)
+        return ColumnMeans.of(
+            self.old, usual, self.new, self._column_redundancy, self._redundancy, unsure
+        )
 
     def drift(self, mix: Array) -> Drift:
         """Compare the batch with training rows whose strata have the shares `mix`."""

@@ -9,10 +9,13 @@ from scipy.special import softmax
 
 from mvda._types import Array
 from mvda.statistics._matching import StratumSpreads
+from mvda.statistics._moments import Moments
 from mvda.statistics._scaling import standardising
 
 #: Both fixed-point iterations have settled long before this, given their priors.
 _ROUNDS = 50
+#: A drift is half believed at this many times the variance of the noise.
+_CLEAR = 4
 #: Correlations are taken from up to this many rows.
 _CORRELATION_ROWS = 500
 #: A view of fewer columns shows too little of its drift, and is filled up with that of all views.
@@ -37,11 +40,11 @@ class MixPrior(NamedTuple):
 class ColumnMeans(NamedTuple):
     """One view's column means, in standard deviations within the strata."""
 
-    #: In training, by (stratum, column), and in the batch.
+    #: In training, by (stratum, column), and in the batch; and the sampling variance of each.
     by_stratum: Array
     batch: Array
-    #: The variance that sampling gives their difference.
-    noise: Array
+    stratum_noise: Array
+    batch_noise: Array
     #: How many columns say the same as each: the sum of its squared correlations.
     redundancy: Array
 
@@ -50,20 +53,25 @@ class ColumnMeans(NamedTuple):
         cls,
         old: StratumSpreads,
         usual: Array,
-        new: Array,
-        sampling: Array | float,
+        new: Moments,
         redundancy: Array,
-        unsure: float = 0.0,
+        repeats: float = 1,
+        unsure: float = 0,
     ) -> "ColumnMeans":
-        """From the `old` columns and the `new` means, of which `sampling` is the relative noise.
+        """From the columns in training and in the batch, where `repeats` rows count as one.
 
         `unsure` is the variance by which the rows that have this view may be a mix of their own.
         """
         whole, within = old.mixed(usual).variance, usual @ old.variances
-        varies = whole > 0
-        unit = np.sqrt(within + 0.05 * whole)[varies]  # finite for a column that tells the stratum
-        noise = (sampling * whole + unsure * (whole - within))[varies] / unit**2
-        return cls(old.means[:, varies] / unit, new[varies] / unit, noise, redundancy[varies])
+        unit = np.sqrt(within + 0.05 * whole + 1e-300)  # finite if a column tells the stratum
+        parts = (
+            old.means / unit,
+            new.mean / unit,
+            repeats * within / np.maximum(old.counts, 1) / unit**2,
+            (repeats * whole / new.count + unsure * (whole - within)) / unit**2,
+            redundancy,
+        )
+        return cls(*(part[..., whole > 0] for part in parts))
 
 
 def column_redundancy(rows: Array) -> Array:
@@ -83,7 +91,9 @@ def mix_from_means(views: Sequence[ColumnMeans], prior: MixPrior) -> tuple[Array
     views = [view for view in views if len(view.batch)]
     if not views or len(prior.mean) < 2:
         return prior.mean, 0.0
-    by_stratum, batch, noise, redundancy = map(np.hstack, zip(*views, strict=True))
+    by_stratum, batch, stratum_noise, batch_noise, redundancy = map(
+        np.hstack, zip(*views, strict=True)
+    )
     widths = np.array([len(view.batch) for view in views])
     owner, filled = np.repeat(np.arange(len(views)), widths), np.maximum(widths, _ENOUGH_COLUMNS)
     centre = prior.mean @ by_stratum
@@ -98,12 +108,15 @@ def mix_from_means(views: Sequence[ColumnMeans], prior: MixPrior) -> tuple[Array
         mix = nnls(design, wanted, maxiter=100 * len(prior.mean))[0]
         return mix / mix.sum()
 
-    drift = np.full(len(gaps), np.mean(gaps**2))
+    drift, noise = np.full(len(gaps), np.mean(gaps**2)), batch_noise + prior.mean**2 @ stratum_noise
     for _ in range(_ROUNDS // 5):
-        excess = (gaps - directions @ fitted(noise + drift)) ** 2 - 2 * noise
+        mix = fitted(noise + drift)
+        noise = batch_noise + mix**2 @ stratum_noise
+        excess = (gaps - directions @ mix) ** 2 - 2 * noise
         totals = np.bincount(owner, excess) + (filled - widths) * min(excess.mean(), 1)
         drift = np.maximum(totals / filled, 0)[owner]
-    mix = fitted(variances := noise + prior.mimicry * drift)
+    # A drift that hardly stands out from the noise may be none, and then mimics nothing.
+    mix = fitted(variances := noise + prior.mimicry * drift**2 / (drift + _CLEAR * noise))
     gain = (gaps**2 - (gaps - directions @ mix) ** 2) / (variances * redundancy)
     return mix, float(gain.sum())
 

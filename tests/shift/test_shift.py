@@ -5,7 +5,6 @@ from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import NotFittedError
-from sklearn.frozen import FrozenEstimator
 
 import mvda
 from mvda import adapt, shift_report

@@ -17,9 +17,8 @@ USUAL, TRUE = np.full(3, 1 / 3), np.array([0.6, 0.3, 0.1])
 def view(seed, drift=0.0, noise=0.01):
     rng = np.random.default_rng(seed)
     means = rng.normal(size=(3, 12))
-    return ColumnMeans(
-        means, TRUE @ means + drift * rng.normal(size=12), np.full(12, noise), np.ones(12)
-    )
+    batch = TRUE @ means + drift * rng.normal(size=12)
+    return ColumnMeans(means, batch, 0 * means, np.full(12, noise), np.ones(12))
 
 
 def test_without_drift_the_mix_from_means_is_the_gaussian_posterior_mean():
