@@ -10,7 +10,7 @@ from mvda.messages import plain
 
 DASH = "–"
 #: About so many characters fit across a sheet of A4, and across a phone.
-_SHEET, _PHONE = 105, 42
+_SHEET, _PHONE = 96, 42
 #: A cell's margins take this many. Longer words than the longest are broken, as the style says.
 _MARGINS, _LONGEST_WORD, _BROKEN_WORD = 3, 24, 18
 

@@ -42,8 +42,9 @@ def feature_importance(
     The ranking is that of a clone fitted on all samples. For stability, the samples are cut in
     halves, and a clone fitted on each half explains the other. It *finds* a column if the column
     is among its `n_candidates` most important, and if in the other half the column's
-    contributions rise with the target, alone or given the other candidates'. These tests share
-    the level 0.1. So where the target depends on no column, about 0.17 columns are stable on
+    contributions rise with the target, alone or given the other candidates'. A column that only
+    echoes a better one is not found. The tests share the level 0.1.
+    So where the target depends on no column, about 0.17 columns are stable on
     average at most, however many there are and however they are correlated.
 
     This joins stability selection on complementary halves (Meinshausen and Bühlmann 2010; Shah

@@ -1,5 +1,7 @@
 """Which columns a model picks on one half of the samples, and the other half confirms."""
 
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
@@ -11,6 +13,8 @@ from mvda.inspection._folds import Folds
 
 #: How many columns a refit finds by chance, on average at most.
 _FALSE_FINDS = 0.1
+#: z-scores of one column given another, at the one-sided levels 0.025 and 0.005.
+_ADDS_NOTHING, _ADDS_CLEARLY = 1.96, 2.58
 
 
 def stability(folds: Folds, n_candidates: int, seed: int) -> pd.Series:
@@ -31,8 +35,11 @@ def _found(folds: Folds, number: int, n_candidates: int, seed: int) -> pd.Series
     for parts, signal in zip(centred_contributions(folds, entries, seed), signals, strict=True):
         top = np.argsort(-parts.to_numpy().std(axis=0), kind="stable")[:n_candidates]
         level = _FALSE_FINDS / (2 * len(top) * len(signals))
-        z = association(parts.to_numpy()[:, top], signal, units).max(axis=0) * np.sqrt(freedom)
-        found.append(pd.Series(1.0, parts.columns[top[z > -ndtri(level)]]))
+        columns = parts.to_numpy()[:, top]
+        z = association(columns, signal, units).max(axis=0) * np.sqrt(freedom)
+        passed = np.flatnonzero(z > -ndtri(level))
+        passed = passed[~are_echoes(columns[:, passed], signal, units)]
+        found.append(pd.Series(1.0, parts.columns[top[passed]]))
     together = pd.concat(found)
     return together[~together.index.duplicated()]
 
@@ -50,6 +57,19 @@ def association(columns: Array, signal: Array, units: Array) -> Array:
         residuals = pair - others @ np.linalg.lstsq(others, pair)[0]
         scores[:, j] = _z_score(pair, units), _z_score(residuals, units) * np.sqrt(freedom)
     return scores
+
+
+def are_echoes(columns: Array, signal: Array, units: Array) -> Array:
+    """Return for each centred column whether it only echoes another.
+
+    It does if it adds nothing to that one, while that one clearly adds to it. Of two columns that
+    cannot be told apart, neither is an echo.
+    """
+    adds = np.zeros((columns.shape[1],) * 2)
+    for j, k in permutations(range(len(adds)), 2):
+        pair, other = np.c_[columns[:, j], signal], columns[:, k]
+        adds[j, k] = _z_score(pair - np.outer(other, other @ pair) / (other @ other), units)
+    return ((adds < _ADDS_NOTHING) & (adds.T > _ADDS_CLEARLY)).any(axis=1)
 
 
 def _z_score(pair: Array, units: Array) -> float:
