@@ -16,6 +16,9 @@ from mvda.cli._sample_sheet import SampleSheet
 
 _FACTORS_DRAWN = 6
 
+#: Fewer samples cannot be halved to test the factors.
+_FEWEST_HALVED = 20
+
 
 def cluster(args: Namespace) -> None:
     """Group the samples, and write the clusters, their markers and a page."""
@@ -85,9 +88,12 @@ def _fit(args: Namespace, model: Any, page: Path) -> tuple[pd.Index, pd.Series |
     if args.save_model:
         check_savable(args, model, X)
     with showing_progress(model):
-        model.fit(X, sites=sheet.complete("site", X.ids))
+        model.fit(X, sites=(sites := sheet.complete("site", X.ids)))
     if args.save_model:
         save_model(args, model, sheet.reading.codes, Path(args.save_model).expanduser())
         note(f"Wrote {args.save_model}.")
-    write_page(partial(model.to_html, color=color), page)
+    shown = {"color": color}
+    if hasattr(model, "stability") and len(X) >= _FEWEST_HALVED:
+        shown["stability"] = model.stability(X, sites)
+    write_page(partial(model.to_html, **shown), page)
     return X.ids, color

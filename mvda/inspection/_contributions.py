@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mvda._pipelines import is_search
+from mvda._pipelines import is_search, last_step
 from mvda._progress import with_progress
 from mvda._types import Array
 from mvda.data import Table, Views
 from mvda.inspection._explain import WHOLE_VIEW, explain
 from mvda.inspection._folds import Folds
 from mvda.learner import Learner
+from mvda.signature import Signature
 
 #: The same few samples give their values to all, so that an additive effect has no noise.
 _DONORS = 4
@@ -26,7 +27,9 @@ def is_explained(estimator: Any) -> bool:
 
     Any other estimator costs a prediction for each column.
     """
-    return isinstance(estimator.estimator if is_search(estimator) else estimator, Learner)
+    return isinstance(
+        estimator.estimator if is_search(estimator) else estimator, Learner | Signature
+    )
 
 
 def count_columns(views: Views) -> int:
@@ -48,7 +51,12 @@ def contributions(folds: Folds, model: Any, rows: Array, seed: int) -> Iterator[
     views, known = folds.views[rows], folds.target.explained_targets(model)
     for output in range(len(folds.target.output_names)):
         if output in known:
-            yield explain(model, views, known[output]).values
+            parts = explain(model, views, known[output]).values
+            # A signature explains its own columns only.
+            is_short = parts.shape[1] < count_columns(views) and isinstance(
+                last_step(model), Signature
+            )
+            yield parts.reindex(columns=column_labels(views), fill_value=0.0) if is_short else parts
         else:
             yield pd.DataFrame(0.0, views.ids, column_labels(views))
 

@@ -31,6 +31,8 @@ class HeldOut:
 
     def __init__(self, folds: Folds, versions: Sequence[Views] = ()) -> None:
         self.folds, self._versions = folds, versions or [folds.views]
+        #: What a model says of views that were hidden from it is not about the user's data.
+        self._is_as_given = not versions
         self.rows = np.tile(folds.rows, len(self._versions))
         #: What is independent: a group, or else a sample, however often it was predicted.
         self.units = folds.units[self.rows]
@@ -47,12 +49,13 @@ class HeldOut:
     def output(self, name: str) -> Array | None:
         """The entries in a form that the kind of target names; None if the models lack it."""
         if name not in self._outputs:
-            parts: list[Any] = [
-                self.folds.target.output(model, views[test], name)
-                for views in self._versions
-                for model, (_, test) in zip(self.folds.models, self.folds.splits, strict=True)
-                if len(test)
-            ]
+            with warnings.catch_warnings(action=None if self._is_as_given else "ignore"):
+                parts: list[Any] = [
+                    self.folds.target.output(model, views[test], name)
+                    for views in self._versions
+                    for model, (_, test) in zip(self.folds.models, self.folds.splits, strict=True)
+                    if len(test)
+                ]
             self._outputs[name] = None if parts[0] is None else np.concatenate(parts)
         return self._outputs[name]
 

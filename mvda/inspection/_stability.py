@@ -69,7 +69,7 @@ def are_echoes(columns: Array, signal: Array, units: Array) -> Array:
     for j, k in permutations(range(len(adds)), 2):
         pair, other = np.c_[columns[:, j], signal], columns[:, k]
         adds[j, k] = _z_score(pair - np.outer(other, other @ pair) / (other @ other), units)
-    return ((adds < _ADDS_NOTHING) & (adds.T > _ADDS_CLEARLY)).any(axis=1)
+    return ((adds < _ADDS_NOTHING) & (adds.T > _ADDS_CLEARLY)).sum(axis=1) > 0
 
 
 def _z_score(pair: Array, units: Array) -> float:

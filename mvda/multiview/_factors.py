@@ -1,18 +1,22 @@
 """The transformer from views to the factors that they share, or have alone."""
 
+import os
+import warnings
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import linear_sum_assignment
 from scipy.sparse import issparse
-from sklearn.base import TransformerMixin
+from sklearn.base import TransformerMixin, clone
+from sklearn.preprocessing import scale
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from mvda._parameters import check_count, check_positive
 from mvda._stored import stored
 from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
-from mvda.data import Views
+from mvda.data import Views, id_order, site_values
 from mvda.kernels import block_rows, own_threads
 from mvda.landmarks import FEWEST
 from mvda.messages import listed, warn
@@ -169,6 +173,40 @@ class LandmarkFactors(TransformerMixin, UnlabelledEstimator):
             tables[name] = pd.DataFrame(values, given.ids, self.loadings_.loc[name].index)
         return Views(tables)
 
+    def stability(self, X: ViewsLike, sites: PerSample = None) -> pd.Series:
+        """How firm each factor is, from 0 to 1: whether separate halves of X both find it.
+
+        A clone is fitted on each half, and scores all samples. The value is the correlation between
+        the two factors, one of each clone, that are most like this one. Above 0.8 it is firm.
+        """
+        views, named = self.match_views(X), None
+        if sites is not None:
+            named = site_values(views, sites)
+        ours, theirs = _live_scores(self, views, named), []
+        order = check_random_state(self.random_state).permutation(id_order(views))
+        for half in np.array_split(order, 2):
+            with warnings.catch_warnings(action="ignore"):  # the whole fit has given them
+                twin = clone(self).fit(views[half], sites=None if named is None else named[half])
+                scores = _live_scores(twin, views, named)
+            own, other = linear_sum_assignment(_correlations(ours, scores), maximize=True)
+            theirs.append(np.zeros(ours.shape))
+            theirs[-1][:, own] = scores[:, other] * ours[:, own].any(axis=0)
+        names = self.explained_variance_ratio_.index
+        return pd.Series(np.diag(_correlations(*theirs)), names, name="stability")
+
+    def to_html(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        color: Any = None,
+        stability: pd.Series | None = None,
+    ) -> str | None:
+        """Write a report on the training samples to `path`, or return it if there is no path.
+
+        `color`, a value for each training sample such as its site or diagnosis, colours the map.
+        `stability`, from the method of that name, adds how firm each factor is.
+        """
+        return factors_page(self, color, stability).to_html(path)
+
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """The names of the factors: `factor1`, `factor2` and so on."""
         check_is_fitted(self)
@@ -217,6 +255,17 @@ class LandmarkFactors(TransformerMixin, UnlabelledEstimator):
 
         size = block_rows(24 * rank**2 + max(row_bytes(views[name]) for name in views.names))
         return self._by_blocks(posterior_means, len(views), size)
+
+
+def _live_scores(model: LandmarkFactors, views: Views, sites: Array | None) -> Array:
+    """Return the factors, with zeros for the switched-off ones: those only echo the others."""
+    is_live = model.explained_variance_ratio_.max(axis=1).to_numpy() >= _LEAST_SHARE / 10
+    return np.asarray(model.transform(views, sites)) * is_live
+
+
+def _correlations(first: Array, second: Array) -> Array:
+    """Return the absolute correlation of each column of `first` with each of `second`."""
+    return np.abs(scale(first).T @ scale(second)) / len(first)
 
 
 def _not_spanning(loadings: Array, n_rows: int) -> Array:

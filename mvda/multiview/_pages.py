@@ -15,7 +15,6 @@ _FIRM = 0.8
 _STABLE = 0.6
 #: A factor acts in a view if it explains this share of it.
 _ACTIVE = 0.01
-_FACTORS_SHOWN = 6
 _MOST_CATEGORIES = 30
 
 
@@ -72,10 +71,11 @@ def clusters_page(model: Any, color: Any = None) -> Page:
     return page
 
 
-def factors_page(model: Any, color: Any = None) -> Page:
+def factors_page(model: Any, color: Any = None, stability: pd.Series | None = None) -> Page:
     """The page of a fitted `LandmarkFactors`: the variance explained, a map, and top loadings.
 
-    `color`, a value for each training sample, colours the map.
+    `color`, a value for each training sample, colours the map. `stability` is from the model's
+    method of that name.
     """
     check_is_fitted(model)
     shares = model.explained_variance_ratio_
@@ -95,17 +95,40 @@ def factors_page(model: Any, color: Any = None) -> Page:
         size=(4.6, 1.8 + 0.2 * len(shares)),
     )
     page.table(shares.sum().to_frame("explained"), "By all factors together.", formats=".1%")
-    caption = "The strongest factors. A sample with fewer views lies nearer zero."
+    _add_firmness(page.section("How firm the factors are"), model, stability)
+    caption = "The two strongest factors. A sample with fewer views lies nearer zero."
     _add_map(page.section("Samples"), model, color, caption)
     if len(model.loadings_):
         page.section("Loadings").text(
             "How many standard deviations a column moves for one of the factor. A factor's sign "
             "is arbitrary."
         )
-        for factor in shares.index[:_FACTORS_SHOWN]:
+        for factor in shares.index:
             draw = partial(loading_bars, model.loadings_[factor], 10)
             page.figure(draw, f"The top columns of {factor}.", size=(4.6, 3))
     return page
+
+
+def _add_firmness(page: Page, model: Any, stability: pd.Series | None) -> None:
+    """Add each factor's determinacy (Grice 2001), and its stability if that was measured."""
+    names = model.explained_variance_ratio_.index
+    precision = np.eye(len(names))
+    for view, directions in model.directions_.items():
+        precision += directions.T @ (directions / model.noise_[view][:, None])
+    determinacy = np.sqrt(np.maximum(1 - np.diag(np.linalg.inv(precision)), 0))
+    table = pd.DataFrame({"determinacy": determinacy}, names)
+    caption = "Determinacy is the correlation of a complete sample's estimated and true scores. "
+    if stability is None:
+        caption += (
+            "It does not say whether other samples would give the same factors. For that, pass "
+            "stability=model.stability(X)."
+        )
+    else:
+        table["stability"] = stability
+        caption += f"Stability is the agreement of separate halves; above {_FIRM} is firm."
+        if len(loose := names[table["stability"] < _STABLE]):
+            page.warning(f"Other samples would not give these factors: {listed(loose, 200)}.")
+    page.table(table, caption, formats=".2f")
 
 
 def _add_map(page: Page, model: Any, color: Any, caption: str) -> None:

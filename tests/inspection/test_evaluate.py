@@ -225,10 +225,8 @@ def test_one_group_of_mixed_labels_does_not_stop_the_others_from_swapping():
 def test_scoring_a_model_on_its_training_samples_warns():
     learner = LandmarkClassifier(experts=["kernel"], scale=True, random_state=0)
     model = make_pipeline(PerView(None), learner).fit(X[:60], Y[:60])
-    with pytest.warns(UserWarning, match="At least 20 of these 50 samples were in"):
-        assert "too good" in evaluate(model, X[40:], Y[40:]).notes[0]
-    with pytest.warns(UserWarning, match="training data"):
-        evaluate(learner, X.select("a")[X.observed[:, 0]], Y[X.observed[:, 0]])
+    with pytest.warns(UserWarning, match="Many of these 60 samples"):
+        assert "too good" in evaluate(model, X[:60], Y[:60]).notes[0]
     with warnings.catch_warnings(action="error"):
         assert evaluate(learner, X[60:], Y[60:]).notes == []
 

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from mvda import LandmarkClassifier, LandmarkRegressor, Precomputed, Views, explain
 from mvda.inspection import feature_importance
-from mvda.inspection._stability import association
+from mvda.inspection._stability import are_echoes, association
 from mvda.targets._baselines import SideBySide
 
 RNG = np.random.default_rng(0)
@@ -101,3 +101,10 @@ def test_the_tests_keep_their_level_for_rare_mutations_in_unequal_classes():
 def test_bad_input_is_refused(X, options, message):
     with pytest.raises(ValueError, match=message):
         importance(RIDGE, X, NOISE, **options)
+
+
+def test_a_column_that_echoes_a_better_one_is_told_from_its_twin():
+    marker, *noise = np.random.default_rng(0).normal(size=(4, 200))
+    columns = np.c_[marker, marker + noise[0], marker + 0.01 * noise[1]]
+    echoes = are_echoes(columns - columns.mean(axis=0), marker + noise[2], np.arange(200))
+    assert echoes.tolist() == [False, True, False]
