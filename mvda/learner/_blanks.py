@@ -21,6 +21,10 @@ _EXACT_COLUMNS, _STEP = 6, 1.5
 #: Columns are ignored if they move the evidence by less than this share of its scatter about the
 #: targets, which would widen an interval by 3 %.
 _NEGLIGIBLE = 0.25
+#: So are those that were blank in training this much more often than their view's fullest column.
+#: The held-out rows show such blanks already, and trees may read them as evidence, which blanking
+#: stand-ins whatever their targets would belie: SUPPORT2's deaths were then covered in 65 %.
+_USUAL = 0.1
 
 
 class BlankTrials:
@@ -115,8 +119,7 @@ class BlankTrials:
     def _sizes(self) -> dict[str, Array]:
         """For each column, the standard deviation of its part in the evidence, over the scatter.
 
-        Only the share of training samples that had the column counts: the others' errors already
-        show its absence. A sparse view has no blanks, and counts as one column of size 0.
+        It is 0 where blanks were usual. A sparse view has none, and counts as one such column.
         """
         views = self._stand_ins[: _ROWS // 3]
         dense = [name for name in self._names if isinstance(views[name], np.ndarray)]
@@ -135,7 +138,7 @@ class BlankTrials:
         sizes = dict.fromkeys(self._names, np.zeros(1))
         for name, part in parts.items():
             counts = self._moments(name).count
-            sizes[name] = np.sqrt(np.mean(part**2, axis=0)) * counts / counts.max()
+            sizes[name] = np.sqrt(np.mean(part**2, axis=0)) * (counts > (1 - _USUAL) * counts.max())
         return sizes
 
 

@@ -79,6 +79,17 @@ def test_sets_cover_each_class_with_the_main_column_blank():
     assert sets.sum(axis=1).mean() < 1.8
 
 
+def test_sets_cover_each_class_where_a_usual_blank_is_evidence():
+    rng, labels = np.random.default_rng(0), np.arange(2600) % 2
+    values = marker(rng, labels, 2)
+    values[rng.random(2600) < 0.1 + 0.7 * labels, 0] = np.nan
+    model = mvda.LandmarkClassifier(experts=["trees"], random_state=0).fit(
+        values[:600], labels[:600]
+    )
+    covered = coverage_by_class(model.predict_set(values[600:]), labels[600:])
+    assert 0.86 < min(covered) < 0.93
+
+
 @pytest.mark.parametrize("outputs", [0, slice(2)], ids=["one", "two"])
 def test_intervals_cover_for_each_set_of_views_and_widen_with_fewer(outputs):
     targets, widths = 100 + 7 * latent[:, outputs], []
