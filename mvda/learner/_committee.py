@@ -36,6 +36,8 @@ class Committee:
     fences: dict[str, Fences] = field(default_factory=dict)
     #: What all evidence is multiplied by: under 1 if the search for experts could explain it.
     credibility: float = 1.0
+    #: Whether the held-out rows also chose the experts, so that their evidence flatters them.
+    is_flattered: bool = True
 
     def evidence(self, views: Views) -> Array:
         """That of each expert, of shape (rows, experts, outputs); zero where it lacks a view."""

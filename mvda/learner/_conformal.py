@@ -79,7 +79,9 @@ def examples_for(model: Learner, pattern: Array, confidence: float) -> Examples:
     enough = int(_ROWS_BEYOND / (1 - confidence)) + 1
     held = model.record_.held_out.with_views(pattern, enough)
     rows = TargetRows(model.target_, held.y, held.weights, held.groups, held.sites)
-    evidence = without_optimism(held.fused(), rows, is_fused=pattern.sum() > 1)
+    evidence = held.fused()
+    if model.committee_.is_flattered:
+        evidence = without_optimism(evidence, rows, is_fused=pattern.sum() > 1)
     # A subject's rows share a target but only part of their errors, so they are worth
     # something between one sample and all.
     examples = Examples(evidence, rows.y, rows.votes * np.sqrt(rows.n_independent / len(rows)))

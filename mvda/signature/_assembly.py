@@ -15,7 +15,7 @@ from mvda._progress import with_progress
 from mvda._types import Array
 from mvda.data import Views, rows_with
 from mvda.learner import Committee, Fusion, Labelled, Member, Training, fit_discounts
-from mvda.messages import Name, Note, listed
+from mvda.messages import Name, Note, listed, warn
 from mvda.signature._candidates import CandidateColumns, source_index
 from mvda.signature._choice import ColumnChoice
 from mvda.signature._expert import EquationExpert
@@ -35,6 +35,8 @@ _RECORDED_ROWS = 4000
 _MAX_CELLS = 2**28
 #: The equation of all views is left out if fewer rows have them all.
 _LEAST_JOINT_ROWS = 10
+#: Twice the gain in log-likelihood that one fitted slope passes by luck once in twenty times.
+_CHANCE_GAIN = 2.71
 #: The number of sizes, up to twice the one asked for, that are scored.
 _SIZES = 10
 
@@ -85,6 +87,7 @@ class EquationAssembler:
         experts = [self._expert(choice, everyone, chosen, names) for names in sets]
         del choice
         outputs = self._cross_validate(chosen, sets, training.settings.verbose)
+        _warn_of_luck(self.by_size[len(chosen)], sample)
         self.frequency = pd.Series(self._shares_of_halves(rng), index.index, name="frequency")
         committee, evidence = _committee(narrow, experts, outputs, rng)
         rows = _recorded_rows(narrow.sample.views.observed)
@@ -178,6 +181,15 @@ def _sample_size(views: Views) -> int:
     return size
 
 
+def _warn_of_luck(held_out: Array, data: TargetRows) -> None:
+    if 2 * shrink_evidence(held_out, data)[1] * data.n_independent < _CHANCE_GAIN:
+        warn(
+            "The signature has learnt next to nothing: on held-out samples it did no better than "
+            "luck could with {count} samples. Do not take its columns for markers.",
+            count=round(data.n_independent),
+        )
+
+
 def _recorded_rows(observed: Array) -> Array:
     """Return the first rows, and enough more that a rare view has some too."""
     is_needed = (observed & (observed.cumsum(axis=0) <= _RECORDED_ROWS // 10)).any(axis=1)
@@ -228,4 +240,5 @@ def _committee(
         fences[name] = replace(
             own, low=np.minimum(own.low, ranges.low), high=np.maximum(own.high, ranges.high)
         )
-    return Committee(members, sample.target.n_outputs, Fusion(uses, discounts), fences), evidence
+    fusion, n_outputs = Fusion(uses, discounts), sample.target.n_outputs
+    return Committee(members, n_outputs, fusion, fences, is_flattered=False), evidence

@@ -174,11 +174,13 @@ def test_its_other_predictions_are_calibrated(fitted):
 def test_the_luck_of_the_choice_is_not_believed():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(300, 1000)), np.arange(100) % 2
-    signature = signature_of(n_columns=10).fit(X[:100], y)
+    with pytest.warns(UserWarning, match="learnt next to nothing"):
+        signature = signature_of(n_columns=10).fit(X[:100], y)
     assert signature.path_.loc[10, "roc_auc"] < 0.65
     assert signature.predict_proba(X[100:])[:, 1].std() < 0.1
 
 
+@pytest.mark.filterwarnings("ignore:The signature has learnt next to nothing")
 def test_groups_sites_and_weights_reach_the_choice():
     rng = np.random.default_rng(0)
     subjects = np.arange(200) // 5
