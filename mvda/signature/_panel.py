@@ -52,6 +52,8 @@ def picked(X: ViewsLike, spec: ViewSpec, schema: Schema, panel: Panel) -> Views:
     Named columns are found by name among any others. Without names, a view has either all the
     columns of training or only the panel's.
     """
+    if isinstance(X, Views) and CONSTANT in X:  # picked already
+        return X
     views = _as_training_views(X, spec, schema, panel)
     refuse_dask(views, "Signature")
     if unknown := [name for name in views.names if name not in schema]:

@@ -99,6 +99,10 @@ class Signature(MetaEstimatorMixin, ViewsEstimator):
         views = self.fit_views(X)
         if given := [name for name, table in views.tables.items() if table.kind != "features"]:
             raise ValueError(f"The precomputed view {listed(given)} has no columns. Drop it.")
+        if CONSTANT in views:
+            raise ValueError(
+                f"A signature keeps the name {CONSTANT!r} for itself. Rename the view."
+            )
         assembler = EquationAssembler(self.n_columns, self._kept_sources(views))
         model = clone(self.estimator)
         model.assembler = assembler
