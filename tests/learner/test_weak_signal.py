@@ -20,7 +20,7 @@ def gain(model, X, y):
 def test_one_weak_marker_teaches_as_much_as_it_does_a_logistic_regression():
     models = mvda.LandmarkClassifier(random_state=0), LogisticRegression()
     with warnings.catch_warnings(action="ignore"):
-        ours, theirs = np.mean([[gain(m, *cohort(s, 0.5)) for m in models] for s in range(1, 6)], 0)
+        ours, theirs = np.mean([[gain(m, *cohort(s, 0.5)) for m in models] for s in range(5)], 0)
     assert ours > theirs > 0
 
 

@@ -107,10 +107,12 @@ class _Job:
                 refit = _solve_exact(self.kernel.similarities(distances).copy, data, ridge)
                 fit = cross_fitted([(fit, slice(None)), (refit, held)])
         expert = KernelExpert(self.kernel, fit.coef, fit.intercept)
+        outputs = held_out_outputs(fit, data)
         if not self.training.fences.keys().isdisjoint(self.plan.view_names):
             apart = among, moved._landmark_distances(), self._distances_to(moved)
-            expert = transferred(expert, ridge, moved.kernel, data, apart)
-        return Candidate(expert, self.rows, held_out_outputs(fit, data))
+            explained = data.share_explained(data.loss(outputs))
+            expert = transferred(expert, ridge, moved.kernel, data, apart, explained)
+        return Candidate(expert, self.rows, outputs)
 
     def summation(self) -> _Summation:
         """Single precision is twice as fast, but loses the weakest directions. They matter when

@@ -30,6 +30,9 @@ _STEP = 1e-4
 #: detail counts in full, and from the second not at all. There it is only a memory of each sample.
 #: LandUse-21 gains over six points by the detail, and breast tumours lose 0.04 in log-loss.
 _CLOSE, _REMOTE = 0.2, 0.35
+#: Nor does it count in a fit that explains less than the first share of held-out targets; in full
+#: from the second. Its detail is their noise, which can triple the spread of new rows' outputs.
+_NOISY, _CLEAR = 0.15, 0.3
 
 
 def transferred(
@@ -38,15 +41,18 @@ def transferred(
     kernel: JointKernel,
     data: Labelled,
     distances: tuple[Array, Array, Array],
+    explained: float,
 ) -> KernelExpert:
     """Return the expert on the stand-ins of `kernel` that is nearest to the `exact` one.
 
     The squared `distances` are those among the rows of `data`, among the stand-ins, and from the
-    rows to the stand-ins. They are overwritten.
+    rows to the stand-ins. They are overwritten. `explained` is the share of the held-out loss that
+    the exact fit saves.
     """
     probes = slice(_PROBES)
     old, new = _derivative(kernel, distances[0][probes]), _derivative(kernel, distances[2][probes])
     detail = _worth_of_detail(distances[0][probes], data.groups)
+    detail *= float(np.interp(explained, (_NOISY, _CLEAR), (0, 1)))
     gram, between = kernel.similarities(distances[1]), kernel.similarities(distances[2])
     coef = _solve(gram.copy(), between.T @ exact.coef)
 
