@@ -49,10 +49,10 @@ def covered(n_samples, n_columns, effect, seed):
 def coverage():
     """How often, in %, `evaluate`'s 95 % interval of five folds holds the score of a logistic
     regression on new samples, and its mean width in points. The lead is the accuracy lost without
-    the main view. Each row is of 300 simulated cohorts.
+    the main view. Each row is of 200 simulated cohorts.
     """
     cases = [(60, 20, 0), (60, 20, 0.25), (300, 20, 0), (300, 20, 0.25), (300, 3, 0.8)]
-    results = each(covered, [(*case, seed) for case in cases for seed in range(size(300, 1))])
+    results = each(covered, [(*case, seed) for case in cases for seed in range(size(200, 1))])
     return means(results, "samples", "columns", "effect")
 
 

@@ -10,6 +10,7 @@ from sklearn.exceptions import FitFailedWarning
 from mvda._progress import with_progress
 from mvda._types import Array
 from mvda.data import patterns
+from mvda.inspection._adapted import adapted_scores
 from mvda.inspection._folds import Folds
 from mvda.inspection._intervals import Intervals
 from mvda.inspection._scores import HeldOut, Score
@@ -41,7 +42,11 @@ def by_site(score: Score, intervals: Intervals) -> pd.DataFrame | None:
     if folds.sites is None:
         return None
     sites = folds.sites.remove_unused_categories()
-    return _by_part(score, intervals, "site", {x: np.asarray(sites == x) for x in sites.categories})
+    masks = {site: np.asarray(sites == site) for site in sites.categories}
+    table = _by_part(score, intervals, "site", masks)
+    if (adapted := adapted_scores(score)) is not None:
+        table.insert(list(table).index("guess") + 1, "adapted", adapted)
+    return table
 
 
 def subgroup_masks(table: pd.DataFrame) -> dict[Any, Array]:

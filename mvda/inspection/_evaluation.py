@@ -36,7 +36,8 @@ class Evaluation:
         As from `inspection.score_by_pattern`.
     by_site, by_subgroup : DataFrame or None
         The score in each, that of the best `guess` there, the key metrics of discrimination and
-        calibration, and a `note` with the cause of any gap.
+        calibration, and a `note` with the cause of any gap. With `cv="sites"` and a default model,
+        `adapted` is the site's score after `mvda.adapt`, without its labels.
     by_target : DataFrame or None
         By (target, metric), the scores of each of several numeric targets, or of over two classes.
     views : DataFrame or None

@@ -15,7 +15,8 @@ from scipy.special import ndtri, stdtrit
 
 from mvda._types import Array
 
-_RESAMPLES = 300
+#: These give a standard error to within 5 %. A quarter of them suffice for the models of halves.
+_RESAMPLES = 200
 #: With fewer independent units, resampling says too little of the variance.
 _FEWEST_UNITS = 10
 #: The variance that training adds, as a multiple of that of testing, where the errors of a model
@@ -44,7 +45,9 @@ class Estimate:
         if self.of_halves or other.of_halves:
             halves = (self.of_halves or self) - (other.of_halves or other)
         n_units = min(self.n_units, other.n_units)
-        difference = self.value - other.value, self.errors - other.errors
+        shared = min(len(self.errors), len(other.errors))
+        ours, theirs = (x.errors[:shared] * (len(x.errors) / shared) ** 0.5 for x in (self, other))
+        difference = self.value - other.value, ours - theirs
         return type(self)(*difference, n_units, of_halves=halves)
 
     @classmethod
@@ -70,16 +73,23 @@ class Intervals:
         return cls(confidence, rng.randint(2**31 - 1))
 
     def bootstrap(
-        self, statistic: Callable[[Array], float], units: Array, is_ratio: bool = False
+        self,
+        statistic: Callable[[Array], float],
+        units: Array,
+        is_ratio: bool = False,
+        rough: bool = False,
     ) -> Estimate:
         """Return a statistic of entries' positions, with its errors from resampling whole units.
 
         Those of a ratio are relative ones, times its value: a few huge ratios would swamp others.
+        A `rough` estimate has only the first quarter of the resamples.
         """
         value = statistic(np.arange(len(units)))
-        count, errors = len(np.unique(units)), np.full(_RESAMPLES, np.nan)
+        count, errors = len(np.unique(units)), np.full(_RESAMPLES // (4 if rough else 1), np.nan)
         if count >= _FEWEST_UNITS and not np.isnan(value):
-            values = np.array([statistic(drawn) for drawn in _resamples(units, self.seed)])
+            values = np.array(
+                [statistic(drawn) for drawn in _resamples(units, len(errors), self.seed)]
+            )
             if is_ratio:
                 values = value * np.log(np.where(values > 0, values, np.nan))
             if (defined := np.isfinite(values)).mean() >= 0.8:
@@ -137,7 +147,8 @@ def _instability(estimate: Estimate) -> float:
     """Return the share of the errors' variance that the models of half the units do not share."""
     if estimate.of_halves is None:
         return 0.0
-    ours, theirs = estimate.errors, estimate.of_halves.errors
+    theirs = estimate.of_halves.errors
+    ours = estimate.errors[: len(theirs)]
     if not ours.any() and not theirs.any():
         return 0.0
     shared = ours @ theirs
@@ -156,12 +167,12 @@ def _wilson(share: float, spread: float) -> tuple[float, float]:
     return min((centre - reach) / (1 + spread), share), max((centre + reach) / (1 + spread), share)
 
 
-def _resamples(units: Array, seed: int) -> Iterator[Array]:
+def _resamples(units: Array, count: int, seed: int) -> Iterator[Array]:
     """Yield the positions of all entries of units that are drawn with replacement."""
     order = np.argsort(units, kind="stable")
     _, starts, lengths = np.unique(units[order], return_index=True, return_counts=True)
     rng = np.random.default_rng(seed)
-    for _ in range(_RESAMPLES):
+    for _ in range(count):
         drawn = rng.integers(len(starts), size=len(starts))
         sizes = lengths[drawn]
         yield order[

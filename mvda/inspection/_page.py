@@ -211,6 +211,7 @@ def _subsets(page: Page, result: Evaluation) -> None:
         top = parts[parts["n_samples"].rank(method="first", ascending=False) <= _MOST_PARTS]
         others = top.loc[:, "guess":].drop(columns="note").map(_number)
         table = _score_table(top, title).join(others.rename(columns=partial(_marked_title, result)))
+        table = table.rename(columns={"adapted": "after adapting to it"})
         if top["note"].any():
             table["cause of gaps"] = top["note"]
         caption = f"The guess is the best one for that {noun}" + _shown(parts, _MOST_PARTS)

@@ -154,21 +154,21 @@ class Score:
             return estimate
         if self._halved is None:
             return replace(estimate, of_halves=Estimate(np.nan, estimate.errors * np.nan, 0))
-        return replace(estimate, of_halves=self._halved._tested(intervals, positions))
+        return replace(estimate, of_halves=self._halved._tested(intervals, positions, rough=True))
 
     @cached_property
     def _halved(self) -> "Score | None":
         held_out = self.held_out.halved
         return None if held_out is None else Score.if_defined(held_out, self._scoring)
 
-    def _tested(self, intervals: Intervals, at: Array) -> Estimate:
+    def _tested(self, intervals: Intervals, at: Array, rough: bool = False) -> Estimate:
         units = self.held_out.units[at]
         if self._metric and self._metric.successes:
             said = self._predicted(self._metric.output)[at]
             successes = self._metric.successes(self._truth[at], said)
             return Estimate.of_share(successes, self.held_out.rows[at], units)
         is_ratio = self._bounds == (0, np.inf) and self.sign > 0
-        return intervals.bootstrap(lambda drawn: self.of(at[drawn]), units, is_ratio)
+        return intervals.bootstrap(lambda drawn: self.of(at[drawn]), units, is_ratio, rough)
 
     def _of(self, positions: Array) -> float:
         truth = self._truth[positions]
