@@ -27,6 +27,7 @@ def each_warning_once() -> Iterator[list[Note]]:
     first: dict[Hashable, Any] = {}
     try:
         with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", UserWarning)  # a silenced warning is still a note
             yield notes
     finally:
         for warning in caught:

@@ -129,6 +129,12 @@ def test_samples_that_share_a_view_share_a_fold(form):
     assert quick(X, PATIENT % 2, groups=np.arange(90)).notes == []
 
 
+def test_a_leak_is_noted_even_where_warnings_are_silenced():
+    with warnings.catch_warnings(action="ignore"):
+        notes = quick({"a": A.assign(days=RISK.where(Y == "case"))}, Y).notes
+    assert "'days' of view 'a' gives the target away" in notes[0]
+
+
 def test_replicates_share_a_fold():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(45, 20))[PATIENT] + rng.normal(0, 0.01, (90, 20))
