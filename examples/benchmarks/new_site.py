@@ -1,6 +1,5 @@
 """A fitted model at a new site: real moves, simulated faults, and false alarms."""
 
-from functools import cache
 from itertools import product
 
 import baselines
@@ -9,58 +8,99 @@ import pandas as pd
 import public_sets as sets
 from measuring import each, few, peer, size
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import scale
-from tabulating import by_row, means
+from sklearn.model_selection import GridSearchCV
+from tabulating import by_row, means, with_mean
 
 import mvda
 
 TITLE = "A new site"
-MOVES = {
-    "gas, from period 1 to the other four": (sets.gas, [(1, k) for k in (2, 3, 4, 5)]),
-    "gas, from period 2 back to 1": (sets.gas, [(2, 1)]),
-    "each of four people to the next": (sets.person, [(k, k % 4 + 1) for k in (1, 2, 3, 4)]),
-}
+STUDIES = "amazon", "breast_er", "crc", "defects", "gas", "icu", "pancreas", "people", "heart"
 
 
-@cache
-def model_of(load, site):
-    return mvda.LandmarkClassifier(random_state=0).fit(*load(site))
+def study(name):
+    """One table whose columns are (view, column), the classes, and each sample's site."""
+    if name in ("gas", "people"):
+        load, count = (sets.gas, 5) if name == "gas" else (sets.person, 4)
+        parts = [load(number + 1) for number in range(count)]
+        tables = [pd.concat({v: X.to_frame(v) for v in X.names}, axis=1) for X, _ in parts]
+        sites = np.repeat(np.arange(count), [len(y) for _, y in parts])
+        return pd.concat(tables, ignore_index=True), np.concatenate([y for _, y in parts]), sites
+    if name == "heart":
+        (X, y), sites = sets.heart(), sets.heart("hospital")[1]
+        return pd.concat({view: X.to_frame(view) for view in X.names}, axis=1), y, sites
+    table = pd.read_csv(sets.path(f"studies/{name}.csv.gz"), index_col=0)
+    sites, y = table.pop("site").to_numpy(), pd.factorize(table.pop("y|y"), sort=True)[0]
+    return table.set_axis(table.columns.str.split("|", n=1, expand=True), axis=1), y, sites
 
 
-def one_move(title, source, target):
-    load, skada = MOVES[title][0], peer("skada")
-    model, (X, y), (X_new, truth) = model_of(load, source), load(source), load(target)
-    X_new, truth = X_new[np.isin(truth, y)], truth[np.isin(truth, y)]
-    old, new = scale(sets.side_by_side(X)), scale(sets.side_by_side(X_new))
-    logistic = LogisticRegression(max_iter=500)
-    scores = {
-        "untouched": model.score(X_new, truth),
-        "standardised by hand": logistic.fit(old, y).score(new, truth),
-    }
+def moves_among(sites):
+    """(training sites, new site): each of four to its next two, and the others to each of two."""
+    names = sorted(pd.Series(sites).value_counts().index[:7])
+    for i, name in enumerate(names[:4]):
+        yield from (((name,), other) for other in (names * 2)[i + 1 : i + 3] if other != name)
+    for name in names[-2:] if len(names) > 2 else ():
+        yield tuple([other for other in names if other != name][-4:]), name
+
+
+def split(name, sources, target):
+    """The training rows with their classes and sites, and up to 900 new rows with their classes."""
+    table, y, sites = study(name)
+    old = np.isin(sites, sources)
+    new = np.random.default_rng(0).permutation(
+        np.flatnonzero((sites == target) & np.isin(y, y[old]))
+    )[:900]
+    views = [view for view in table.columns.unique(0) if table[view][old].notna().any(axis=None)]
+    return (table[views][old], y[old], sites[old]), (table[views].iloc[new], y[new])
+
+
+def peers(table, y, new_table):
+    """The predictions of a logistic regression on columns standardised at each site."""
+    both = pd.concat([table, new_table])
+    both = pd.get_dummies(both.set_axis(range(both.shape[1]), axis=1)).astype(float)
+    old, new = (
+        ((t - t.mean()) / t.std().where(t.std() > 1e-9)).fillna(0).clip(-6, 6).to_numpy()
+        for t in (both[: len(y)], both[len(y) :])
+    )
+    grid, skada = {"C": [0.003, 0.03, 0.3]}, peer("skada")
+    search = GridSearchCV(LogisticRegression(max_iter=200), grid, cv=3, scoring="neg_log_loss")
+    predictions = {"standardised by hand": search.fit(old, y).predict(new)}
     for name, adapter in {
         "CORAL": skada.CORALAdapter(),
         "exact OT": skada.OTMappingAdapter(),
+        "subspace alignment": skada.SubspaceAlignmentAdapter(
+            min(30, old.shape[1], len(new)), random_state=0
+        ),
     }.items():
-        other = skada.make_da_pipeline(adapter, logistic).fit(**baselines.skada_input(old, y, new))
-        scores[f"skada, {name}"] = np.mean(other.predict(new) == truth)
-    scores["`adapt`"] = mvda.adapt(model, X_new).score(X_new, truth)
+        pipeline = skada.make_da_pipeline(adapter, search.best_estimator_)
+        predictions[f"skada, {name}"] = pipeline.fit(**baselines.skada_input(old, y, new)).predict(
+            new
+        )
+    return predictions
 
-    rows = X_new.ids.get_indexer(mvda.suggest_labels(model, X_new, 2 * len(model.classes_)))
-    rest = ~np.isin(np.arange(len(truth)), rows)
-    adapted = mvda.adapt(model, X_new, np.where(rest, np.nan, truth))
-    scores["labels alone"] = logistic.fit(new[rows], truth[rows]).score(new[rest], truth[rest])
-    scores["`adapt` with labels"] = adapted.score(X_new[rest], truth[rest])
-    return 100 * pd.Series(scores)
+
+def one_move(name, sources, target):
+    (table, y, sites), (new_table, truth) = split(name, sources, target)
+    X, X_new = ({view: t[view] for view in t.columns.unique(0)} for t in (table, new_table))
+    model = mvda.LandmarkClassifier(random_state=0).fit(X, y, sites=sites)
+    labelled = np.arange(len(truth)) < max(10, 2 * len(model.classes_))
+    predictions = {"untouched": model.predict(X_new), **peers(table, y, new_table)}
+    predictions["`adapt`"] = mvda.adapt(model, X_new).predict(X_new)
+    adapted = mvda.adapt(model, X_new, np.where(labelled, truth, np.nan))
+    predictions["`adapt` with labels"] = adapted.predict(X_new)
+    return 100 * pd.DataFrame(predictions).eq(truth, axis=0)[~labelled].mean()
 
 
 def moves():
-    """Mean accuracy in % on ageing gas sensors and on people who wear sensors; a target keeps the
-    classes that its source has. The peers are a logistic regression on columns standardised at
-    each site, alone or behind an adapter. The last two columns get two labels for each class,
-    chosen by `suggest_labels`, and are scored on the other samples.
+    """Mean accuracy in % on the moves between the sites of nine studies, and the most points that
+    any move lost. The peers are a tuned logistic regression on columns standardised at each site,
+    alone or behind one of skada's adapters. The last column gets ten labels at random, or two for
+    each class if that is more. All are scored on the samples without a label.
     """
-    cases = [(title, *pair) for title, (_, pairs) in MOVES.items() for pair in pairs]
-    return means(each(one_move, few(cases)), "moves")
+    cases = [(name, *move) for name in few(STUDIES) for move in moves_among(study(name)[2])]
+    results = each(one_move, few(cases))
+    table = with_mean(means(results, "study"))
+    table.loc["worst move"] = pd.DataFrame(x - x["untouched"] for x in results.values()).min()
+    return table
 
 
 def fault_cells(name, changed):

@@ -56,10 +56,10 @@ class Findings:
         """Return the decision's name, the number of labels that it asks for, and its sentence."""
         found, panel, names = self._found, self.batch.panel, self.table.index
         coded = [name for name, own in found.comparisons.items() if own.coded_share > _MANY]
-        stuck = [name for name, mask in panel.stuck.items() if mask.any()]
-        if len(faulty := names[found.broken | found.disputed | names.isin(coded + stuck)]):
+        if len(faulty := names[found.broken | found.disputed | names.isin(coded)]):
             return "fix", 0, Note("Decision: fix view {views} first.", views=listed(faulty))
-        if self._doubt > _DOUBTFUL or (self.novel[1] and not found.corrections):
+        strange = self.novel[1] and (self.novel[0] > 0.5 or not found.site_batch.drift)
+        if self._doubt > _DOUBTFUL or strange:
             count = min(max(_FEWEST_LABELS, 2 * len(found.usual)), len(self.batch.views))
             template = "Decision: label about {count} samples first, since the batch alone leaves "
             template += "much in doubt. {suggest} picks them, and {adapt} takes the labels."

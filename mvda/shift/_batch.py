@@ -133,7 +133,7 @@ class Batch:
                 term = LinearTerm(ridge.coef_.reshape(-1, len(columns)).T, ridge.intercept_)
                 terms.append(Remedy(np.eye(after.shape[1]), {}, term, {name: features}))
             before, count = after, counted(len(self.column_names(name, lost)), "column")
-            template = "Did without {count} of view {view!r}; its others stand in for them."
+            template = "Made up for {count} that view {view!r} lacks, from its others."
             self.notes.append(Note(template, count=count, view=name))
         model.site_ = replace(model.site_, remedies=model.site_.remedies + terms)
 

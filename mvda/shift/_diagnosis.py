@@ -30,9 +30,6 @@ from mvda.targets import FeaturePair, SiteBatch, Targets
 
 #: A view is judged if this many rows have it, now and in training.
 LEAST_ROWS = 20
-#: Under drift the untouched model has this weight, which falls by 1 / e at a move of this `size`.
-#: A move by one standard deviation may be a true difference of the population; one by five is not.
-_UNTOUCHED_WEIGHT, _FAR = 0.4, 5.0
 #: Two mixes are compared on this many rows. The untouched model's is believed wholly if it leaves
 #: the first share of the other's misfit, and not at the second: real wrong ones left more.
 _MIX_ROWS, _BETTER_FIT = 500, (0.1, 0.3)
@@ -89,15 +86,15 @@ class Diagnosis:
         in_use = self.model.ignored_views_ == self._ignored_before
         untouched = self._untouched if in_use else evidence_of(self.model, self.views)
         mapped = evidence_of(self.model, self.mapped) if self.corrections else untouched
-        weight = _UNTOUCHED_WEIGHT * np.exp(-self._size / _FAR)
         columns = (side_by_side(self.column_maps, x) for x in (self._stand_ins, self.mapped))
         return SiteBatch(
             untouched=untouched,
             mapped=mapped,
             matched=self._matched(self._mix) if drift or self._mix_change else untouched,
-            untouched_weight=weight if self.corrections else 0.0,
+            size=self._size if self.corrections else np.inf,
             drift=drift,
             lasting_drift=max(drift, site_of(self.model).drift / 2),
+            misfit=self._least_misfit,
             usual_mix=self.usual,
             mix=self._mix,
             mix_change=self._mix_change,
@@ -201,12 +198,16 @@ class Diagnosis:
         return evidence_of(self.model, views)
 
     def _misfit(self, mix: Array) -> float:
-        """The energy distance of the matched rows' evidence from training's, under this mix."""
+        """The energy distance of the matched rows' evidence from training's, under this mix.
+
+        It is relative to the mean distance, and about 0.005 by chance.
+        """
         rows = slice(_MIX_ROWS)
         new, old = self._matched(mix, rows), self._held_out_evidence[rows]
         weights = self._held_out_weights(mix)[rows] + 1e-300
         signed = np.append(np.full(len(new), 1 / len(new)), -weights / weights.sum())
-        return float(-signed @ squareform(pdist(np.vstack([new, old]))) @ signed) + 1e-12
+        distances = squareform(pdist(np.vstack([new, old])))
+        return float(-signed @ distances @ signed / (distances.mean() + 1e-300)) + 1e-12
 
     def _find_mix(self) -> None:
         """Estimate the mix from the means of all views, and each view's drift under that mix.
@@ -214,16 +215,18 @@ class Diagnosis:
         Drift hides a lopsided mix from the means. So the mix that the untouched model sees takes
         over as far as it explains the batch much better, unless the columns are on another scale.
         """
-        target = self.model.target_
+        target, self._least_misfit = self.model.target_, 1.0
         live = {name: own for name, own in self.comparisons.items() if not own.is_stuck}
         means = [own.means(self.usual, self._absent(name) ** 2) for name, own in live.items()]
         self._mix, gain = mix_from_means(means, target.mix_prior(self.usual))
         self._mix_change = float(beyond_chance(gain, max(len(self.usual) - 1, 1)))
         self._find_drifts(self._mix)
         if self.corrections and (own := target.own_mix(self._untouched, self.usual)) is not None:
-            trust = np.interp(self._misfit(own) / self._misfit(self._mix), _BETTER_FIT, (1, 0))
+            other, self._least_misfit = self._misfit(own), self._misfit(self._mix)
+            trust = np.interp(other / self._least_misfit, _BETTER_FIT, (1, 0))
             trust *= np.interp(self._size, _OTHER_SCALE, (1, 0))
             if trust:
+                self._least_misfit += trust * (other - self._least_misfit)
                 self._mix = self._mix + trust * (own - self._mix)
                 self._mix_change = max(self._mix_change, float(trust))
                 self._find_drifts(self._mix)

@@ -44,10 +44,10 @@ def shift_page(report: ShiftReport) -> Page:
         size=(5.0, 1.2 + 0.55 * len(views)),
     )
     table = views.assign(columns=[", ".join(map(str, names)) for names in views["columns"]])
-    table = table.rename(columns={"columns": "matter most", "lost": "columns lost"})
+    table = table.drop(columns="lost").rename(columns={"columns": "matter most"})
     table = table.rename(columns=lambda name: name.replace("_", " "))
     formats = dict.fromkeys(["effect", "change", "agreement", "agreement in training"], ".2f")
-    formats |= dict.fromkeys(["missing", "missing in training", "columns lost"], ".0%")
+    formats |= dict.fromkeys(["missing", "missing in training"], ".0%")
     page.table(
         table,
         "Effect is in standard deviations of the target, and change in those of the columns. "

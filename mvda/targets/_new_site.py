@@ -56,11 +56,13 @@ class SiteBatch:
     mapped: Array
     #: The same with every column given its mean and spread of training, even if it did not drift.
     matched: Array
-    #: The weight that `untouched` deserves beside `mapped`, as far as the columns tell.
-    untouched_weight: float
+    #: The largest view's squared drift, in the variances of training; infinite if none is undone.
+    size: float
     #: From 0 to 1, how surely some view has drifted; and at an earlier `adapt`, if that is more.
     drift: float
     lasting_drift: float
+    #: How unlike that of training the `matched` evidence is: 0.005 by chance, 0.1 at many sites.
+    misfit: float
     #: The shares of the strata that the model expects; those that the columns' means suggest; and
     #: from 0 to 1, how surely the two differ.
     usual_mix: Array
@@ -92,9 +94,14 @@ class SiteFit:
     notes: list[Note] = field(default_factory=list)
 
     @classmethod
-    def averaging(cls, batch: SiteBatch) -> Self:
-        """The weighted mean of the model on the rows as sent and on the mapped rows."""
-        same, weight = np.eye(batch.mapped.shape[1]), batch.untouched_weight
+    def averaging(cls, batch: SiteBatch, most: float = 1.0, far: float = 1.5) -> Self:
+        """The weighted mean of the model on the rows as sent and on the mapped rows.
+
+        A small move may be a true difference of the population. So the first has the weight
+        `most`, which falls by 1 / e for each `far` of the drift's size. The defaults suit ranges
+        of a target, for which no prior follows the population.
+        """
+        same, weight = np.eye(batch.mapped.shape[1]), most * np.exp(-batch.size / far)
         return cls(weight * same, (1 - weight) * same, np.zeros(len(same)))
 
     def remedies(self, batch: SiteBatch) -> list[Array]:

@@ -18,13 +18,16 @@ from mvda.targets._new_site import SiteBatch, SiteFit, SiteLabels
 from mvda.targets.classes._selection import Picking
 from mvda.targets.classes._self_training import SelfTraining
 
-# The constants were chosen on the moves of six public studies. Halving or doubling any of them
-# moves the mean accuracy by under a point.
+# The constants were chosen on the moves of six public studies. Three others were set aside.
 
 #: Drift mimics another class mix so strongly, for each class but one.
 _MIMICRY = 16
+#: The most weight of the untouched model under drift, and the size at which it falls by 1 / e.
+_UNTOUCHED_WEIGHT, _FAR = 0.4, 5.0
 #: The weight of the logistic regression beside the mapped model, and its inverse penalty.
 _LINEAR_WEIGHT, _LINEAR_C = 0.4, 0.03
+#: Its weight is halved at this misfit: where the map mends the model, that is the better one.
+_SOUND_MISFIT = 0.01
 #: Under drift, the imaginary rows that hold the mix in place, for each real one, with two classes.
 _STIFFNESS = 0.2
 #: Self-training's weight rises from 0 to this most, between these balanced accuracies in training.
@@ -47,9 +50,9 @@ def posterior(evidence: Array, mix: Array) -> Array:
 
 def fit_classes(batch: SiteBatch) -> SiteFit:
     """Return the remedies for a batch without labels."""
-    fit, size = SiteFit.averaging(batch), len(batch.mix)
+    fit, size = SiteFit.averaging(batch, _UNTOUCHED_WEIGHT, _FAR), len(batch.mix)
     if batch.drift and batch.columns.new.size and (linear := _logistic_regression(batch)):
-        share = _LINEAR_WEIGHT * batch.drift
+        share = _LINEAR_WEIGHT * batch.drift * batch.misfit / (batch.misfit + _SOUND_MISFIT)
         fit.on_columns, fit.mapped = (linear, share * fit.mapped), (1 - share) * fit.mapped
     # With the means matched, the shape of the evidence still tells the mix: a rare class is a
     # thin tail. With many classes, that is easily confused with a move of one of them.
