@@ -7,6 +7,7 @@ from mvda.learner._fusion import Fusion, fit_discounts
 from mvda.learner._labelled import Labelled
 from mvda.learner._learner import GivenEvidence, Learner, corrected, expert_evidence, fused_evidence
 from mvda.learner._output import Output
+from mvda.learner._record import Record
 from mvda.learner._regressor import LandmarkRegressor
 from mvda.learner._survival import LandmarkSurvival
 from mvda.learner._training import Training
@@ -24,6 +25,7 @@ __all__ = [
     "Learner",
     "Member",
     "Output",
+    "Record",
     "Training",
     "contributions",
     "corrected",

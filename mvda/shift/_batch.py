@@ -94,11 +94,7 @@ class Batch:
     def _fit_to_panel(self) -> None:
         """Blank the columns that are lost, and make up for them."""
         model, panel, record = self.model, self.panel, self.model.record_
-        stand_ins = record.stand_in_views
-        strata = model.target_.strata(record.stand_ins.y)
-        panel.find_lost(
-            stand_ins, strata, corrected(self.sent, model.corrections_), model.corrections_
-        )
+        panel.find_lost(record, corrected(self.sent, model.corrections_), model.corrections_)
         if panel.lost or panel.extra or panel.absent:
             optional = dict(site_of(model).optional_columns or {})
             lost = {name: self.column_names(name, mask) for name, mask in panel.lost.items()}

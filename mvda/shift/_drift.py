@@ -142,9 +142,10 @@ class ViewComparison:
         gain_share, offset_share = gain_share * self._is_mapped, offset_share * self._is_mapped
         if not offset_share.any():
             return None
-        if self.sparse:  # a zero stays a zero, so a gain matches the mean square
-            old, new = (Spread(0 * x.mean, x.variance + x.mean**2) for x in (old, new))
-            gain_share = offset_share
+        # In a column of mostly zeros, a zero stays a zero, and a gain matches the mean square.
+        zeros = self.sparse | (np.sum(self._rows == 0, axis=0) > self.new.count / 2)
+        old, new = (Spread(x.mean * ~zeros, x.variance + zeros * x.mean**2) for x in (old, new))
+        gain_share = np.where(zeros, offset_share * (old.variance > 0), gain_share)
         fix = matching(new, old, gain_share, offset_share)
         rest = float(np.median(fix.gain)) if self.sparse else 1.0
         return Correction(self._widened(fix.gain, rest), self._widened(fix.offset, 0.0))

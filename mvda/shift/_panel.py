@@ -21,8 +21,9 @@ from mvda.data import (
     is_one_table,
     scanned,
 )
+from mvda.learner import Record
 from mvda.messages import listed
-from mvda.statistics import Correction
+from mvda.statistics import Correction, Moments
 
 #: A column is lost when this share of its cells is blank, or holds one value,
 _NEARLY_ALL = 0.95
@@ -43,36 +44,47 @@ class Panel:
     lost: dict[str, Array] = field(default_factory=dict)
     stuck: dict[str, Array] = field(default_factory=dict)
 
-    def find_lost(
-        self, old: Views, strata: Array, new: Views, done: Mapping[str, Correction]
-    ) -> None:
+    def find_lost(self, record: Record, new: Views, done: Mapping[str, Correction]) -> None:
         """Fill in `lost` and `stuck`, without the columns that the corrections `done` blank.
 
         A view that is lost whole is left to the diagnosis.
         """
+        old = record.stand_in_views
         for name in old.names:
-            (rows, before), now = old.observed_rows(name), new.observed_rows(name)[1]
-            table = old.table(name)
+            table, now, moments = old.table(name), new.observed_rows(name)[1], record.moments(name)
             lost = np.isin(table.source_columns, self.absent.get(name, []))[table.sources]
             stuck = np.zeros_like(lost)
-            if now.shape[0] and not issparse(before) and not issparse(now):
-                lost |= _newly_everywhere(np.isnan(before), np.isnan(now), strata[rows])
-                middle = np.sort(now, axis=0)[len(now) // 2]
-                stuck = _newly_everywhere(before == middle, now == middle, strata[rows])
-                stuck &= ~table.indicators & (np.fmax.reduce(now) > np.fmin.reduce(now)).any()
+            if now.shape[0] and not issparse(table.values) and not issparse(now):
+                rows = moments.count.max(axis=1, keepdims=True)
+                gaps = ((rows - moments.count + 0.5) / (rows + 1))[rows[:, 0] > 0]
+                lost |= _newly_everywhere(np.isnan(now), gaps.max(axis=0, initial=0))
+                stuck = _stuck(now, moments, old.observed_rows(name)[1]) & ~table.indicators
             lost &= ~blanked(done, name, table.width)
+            stuck &= ~blanked(done, name, table.width)
             if (lost | stuck).any() and not (lost | stuck).all():
                 self.lost[name], self.stuck[name] = lost | stuck, stuck
 
 
-def _newly_everywhere(before: Array, now: Array, strata: Array) -> Array:
-    """The columns in which nearly all cells are true now, though few were in any stratum."""
-    shares = [
-        (before[strata == k].sum(axis=0) + 0.5) / (np.sum(strata == k) + 1) for k in set(strata)
-    ]
-    most, counts = np.max(shares, axis=0), now.sum(axis=0)
-    unlikely = binom.sf(counts - 1, len(now), most) < _ALPHA / now.shape[1]
-    return (counts >= _NEARLY_ALL * len(now)) & (most <= _COMMON) & unlikely
+def _newly_everywhere(now: Array, usual: Array) -> Array:
+    """The columns in which nearly all cells are true now, though at most a `usual` share was."""
+    counts = now.sum(axis=0)
+    unlikely = binom.sf(counts - 1, len(now), usual) < _ALPHA / now.shape[1]
+    return (counts >= _NEARLY_ALL * len(now)) & (usual <= _COMMON) & unlikely
+
+
+def _stuck(now: Array, moments: Moments, stand_ins: Array) -> Array:
+    """The columns that hold one value now, which was not common in training, as a zero count is.
+
+    Stand-ins do not show how common a value was, so Cantelli's inequality bounds that. A value in
+    the midst of the stand-ins is taken to have been uncommon, if now there is no other at all.
+    """
+    value = np.sort(now, axis=0)[len(now) // 2]
+    bounds = moments.variance / (moments.variance + (moments.mean - value) ** 2 + 1e-300)
+    usual = np.max(np.where(moments.mean == value, 1, bounds) * (moments.count > 0), axis=0)
+    amid = np.minimum(np.mean(stand_ins < value, axis=0), np.mean(stand_ins > value, axis=0)) > 0.1
+    varies = np.fmax.reduce(now) > np.fmin.reduce(now)
+    usual = np.where(amid & ~varies, _COMMON, np.maximum(usual, 0.5 / (len(stand_ins) + 1)))
+    return _newly_everywhere(now == value, usual) & varies.any()
 
 
 def blanking(lost: Array, fill: float) -> Correction:

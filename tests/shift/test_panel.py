@@ -64,3 +64,15 @@ def test_a_view_with_none_of_the_columns_is_refused(sites, trained):
     sent = frames(sites.draw(5)[0])
     with pytest.raises(ValueError, match="View 'u' has none of the model's columns"):
         adapt(trained, sent | {"u": sent["u"].add_prefix("x")})
+
+
+def test_rare_counts_and_usual_gaps_are_not_lost_and_zeros_stay_zeros(sites):
+    rng = np.random.default_rng(0)
+    y = np.arange(600) % 2
+    X = 1.0 * rng.poisson(np.linspace(0.02, 0.5, 30) * (1 + y[:, None] * (np.arange(30) % 2)))
+    X[rng.random(600) < 0.96, 5] = np.nan
+    model, sent = sites.fit(X[:300], y[:300]), 5 * X[300:]
+    assert shift_report(model, sent).views["lost"].item() == 0
+    fix = adapt(model, sent).corrections_["view0"]
+    assert_allclose(fix.offset, 0, atol=1e-12)
+    assert np.median(fix.gain) == pytest.approx(0.2, rel=0.2)
