@@ -111,7 +111,9 @@ class ViewComparison:
         gain_alone, gain_all, _ = _certainties(logs, noise, scores**2, whiten=False)
         gain_share = _either(gain_alone, gain_all * (old.variance > 0))
         offset_share = _either(_either(offset_alone, offset_all), gain_share)
-        spread = np.sqrt(np.where(old.variance > 0, old.variance, unit**2))
+        varied = old.variance > 0  # a column that was constant is measured by a typical other one
+        typical = np.median(old.variance[varied]) if varied.any() else unit**2
+        spread = np.sqrt(np.where(varied, old.variance, typical))
         moves = np.hypot(gaps, (np.sqrt(new.variance) - np.sqrt(old.variance)) * plain) / spread
         moved = (offset_alone > 0) | (gain_alone > 0)
         certainty = float(np.max(offset_share, initial=0))
