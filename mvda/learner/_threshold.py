@@ -59,10 +59,11 @@ class Thresholds:
             )
 
     def warn_if_adapted(self) -> None:
-        if self.model.site_ is not None:
+        if self.model.site_ is not None and self.model.site_.labelled is None:
             warn(
                 "This model was adapted, but its threshold is known from the training data only. "
-                "{option} may not hold at the new site.",
+                "{option} may not hold at the new site, unless you adapt it with some labels "
+                "drawn at random.",
                 option=Option("sensitivity", self.sensitivity),
             )
 

@@ -75,6 +75,17 @@ def test_it_holds_after_adapting_to_other_units(model):
     assert found[y == "case"].mean() == pytest.approx(0.9, abs=0.05) and found.mean() < 0.5
 
 
+@pytest.mark.filterwarnings("error:This model was adapted")
+def test_a_sites_labels_set_it_where_cases_are_milder(model):
+    X, y = study(3000, 2)
+    new = mvda.Views({"good": X["good"] - 0.7 * (y == "case")[:, None], "poor": X["poor"]})
+    adapted = mvda.adapt(model, new, dict(enumerate(y[:400])))
+    before, after = (
+        (m.predict(new) == y)[400:][y[400:] == "case"].mean() for m in (model, adapted)
+    )
+    assert before < 0.8 and after == pytest.approx(0.9, abs=0.07)
+
+
 def test_too_few_cases_for_the_share_are_all_found():
     X, y = study(60, 0)
     with pytest.warns(UserWarning, match="Too few training samples are 'case'"):
