@@ -34,10 +34,16 @@ class Landmarks:
 
     @classmethod
     def of(
-        cls, view: str, metric: str, scaling: Scaling, rows: Matrix, are_samples: bool = True
+        cls,
+        view: str,
+        metric: str,
+        scaling: Scaling,
+        rows: Matrix,
+        are_samples: bool = True,
+        dtype: type = np.float64,
     ) -> Self:
         """Raw rows as landmarks, after this scaling."""
-        points = scaling.apply(rows)
+        points = scaling.apply(rows, dtype)
         points = csc_array(points) if issparse(points) else points  # its transpose is then CSR
         return cls(view, metric, scaling, points, squared_norms(points), are_samples)
 

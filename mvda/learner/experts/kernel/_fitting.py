@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 
 from mvda._types import Array
 from mvda.data import Views, float_type, map_blocks, rows_with
-from mvda.kernels import add_submatrix, compare, threaded
+from mvda.kernels import add_submatrix, compare, row_blocks, threaded
 from mvda.landmarks import FIVE, Landmarks, Microaggregation, make_landmarks, refuse_asymmetric
 from mvda.learner._labelled import Labelled
 from mvda.learner._training import Training
@@ -21,7 +21,9 @@ from mvda.learner.experts.kernel._plans import (
     ScalingPlan,
     cross_fitted,
     held_out_outputs,
+    least_precision,
 )
+from mvda.learner.experts.kernel._products import WIDE, wide_precision
 from mvda.learner.experts.kernel._transfer import transferred
 from mvda.learner.experts.kernel._tuning import Tuner
 from mvda.solvers import RegressionSums, RidgeFit, exact_ridge, kernel_spread, landmark_ridge
@@ -31,6 +33,10 @@ _MOST_STAND_INS = 2000
 #: On wide rows a kernel is so nearly linear that it needs no more stand-ins than their rank, two
 #: for each five. It gets more while they fit in this many cells.
 _CHEAP_CELLS = 2**20
+#: An exact fit of more rows than this takes single precision if it may, which halves its time.
+_MANY_ROWS = 1000
+#: Narrow rows are compared this many at a time, so that the results stay in the cache.
+_BLOCK_ROWS = 128
 #: With more rows than landmarks, groups or sites are held out in this many folds.
 _GROUP_FOLDS = 3
 #: The sums of one pass. Experts beyond that wait for the next one.
@@ -90,26 +96,28 @@ class _Job:
     #: The rows of the sample that have all its views, and those behind its landmarks.
     rows: Array
     landmarks: Array
-    #: The distances among all the landmarks of wide views, which the jobs share.
-    shared: dict[ScaledView, Array]
+    #: The distances between all the landmarks of wide views, which the jobs share.
+    shared: dict[tuple[ScaledView, ScaledView], Array]
 
     def fit_exactly(self, moved: Self) -> Candidate:
         """Fit with every row as a landmark, and move the fit to the stand-ins of another job.
 
         Weighted columns are validated by a fit per fold.
         """
-        among = self._landmark_distances()
+        dtype = _precision([self.plan]) if len(self.rows) > _MANY_ROWS else np.float64
+        among = self._distances_to(self, dtype=dtype)
         data, ridge, scaling = self._data(), self.plan.ridge, self.plan.scalings[0]
         fit = _solve_exact(lambda: self.kernel.similarities(among.copy()), data, ridge)
         if scaling.relevance_power:
             rows = scaling.scaled_rows(data)
             for distances, held in scaling.folds(data, rows, scaling.fold_shares(data, rows)):
-                refit = _solve_exact(self.kernel.similarities(distances).copy, data, ridge)
+                gram = self.kernel.similarities(distances.astype(dtype, copy=False))
+                refit = _solve_exact(gram.copy, data, ridge)
                 fit = cross_fitted([(fit, slice(None)), (refit, held)])
         expert = KernelExpert(self.kernel, fit.coef, fit.intercept)
         outputs = held_out_outputs(fit, data)
         if not self.training.fences.keys().isdisjoint(self.plan.view_names):
-            apart = among, moved._landmark_distances(), self._distances_to(moved)
+            apart = among, moved._distances_to(moved), self._distances_to(moved)
             explained = data.share_explained(data.loss(outputs))
             expert = transferred(expert, ridge, moved.kernel, data, apart, explained)
         return Candidate(expert, self.rows, outputs)
@@ -119,7 +127,7 @@ class _Job:
         the kernel's spectrum falls fast and the targets have so little noise that the ridge is
         small."""
         first_rows = self._gram(self.rows[:256])
-        spectrum = np.linalg.eigvalsh(self.kernel.similarities(self._landmark_distances(256)))
+        spectrum = np.linalg.eigvalsh(self.kernel.similarities(self._distances_to(self, 256)))
         delicate = self.plan.ridge < 0.01 and np.median(spectrum) < 2e-5 * spectrum.sum()
         centre = first_rows.mean(axis=0).astype(np.float64 if delicate else np.float32)
         by_site = self._data().holds_out_sites
@@ -129,7 +137,7 @@ class _Job:
     def fit_from_sums(self, summation: _Summation, sums: list[RegressionSums]) -> Candidate:
         data, centre = self._data(), summation.centre
         own = self._gram(self.rows, centre.dtype.type)
-        gram = self.kernel.similarities(self._landmark_distances())
+        gram = self.kernel.similarities(self._distances_to(self))
         own -= centre
         fit = _solve_sums(sums, gram, own, data, summation.folds(data), self.plan.ridge)
         fit.intercept -= centre @ fit.coef
@@ -139,41 +147,32 @@ class _Job:
     def _data(self) -> Labelled:
         return self.training.sample_with(self.plan.view_names)
 
-    def _landmark_distances(self, most: int | None = None) -> Array:
-        """The squared distances among the landmarks, or among the first few."""
-        distances = np.zeros((len(self.landmarks[:most]),) * 2)
-        for scaled, columns, factor in self.kernel.terms:
-            add_submatrix(distances, *self._among_landmarks(scaled, columns[:most]), factor)
-        return distances
-
-    def _distances_to(self, other: Self) -> Array:
-        """The squared distances from these landmarks to those of another job with this plan."""
-        distances = np.zeros((len(self.kernel), len(other.kernel)))
+    def _distances_to(
+        self, other: Self, most: int | None = None, dtype: type = np.float64
+    ) -> Array:
+        """The squared distances to the landmarks of a job with this plan; or of the first few."""
+        distances: Array = np.zeros(
+            (len(self.landmarks[:most]), len(other.landmarks[:most])), dtype
+        )
         for (own, rows, factor), (scaled, columns, _) in zip(
             self.kernel.terms, other.kernel.terms, strict=True
         ):
             first, second = own.landmarks, scaled.landmarks
-            if isinstance(first, Landmarks) and isinstance(second, Landmarks):
-                points = own.points(rows), scaled.points(columns)
-                distances += factor * compare(*points, first.metric, second.norms[columns])
-            else:
-                values = self.training.sample.views[first.view][self.landmarks]
+            rows, columns = rows[:most], columns[:most]
+            if not (isinstance(first, Landmarks) and isinstance(second, Landmarks)):
+                values = self.training.sample.views[first.view][self.landmarks[:most]]
                 distances += factor * second.compare(values)[:, columns]
+            elif first.points.shape[1] < min(len(first), WIDE):  # cheaper to repeat than to keep
+                points, others = own.points(rows), scaled.points(columns)
+                for block in row_blocks(len(rows), _BLOCK_ROWS):
+                    part = compare(points[block], others, first.metric, second.norms[columns])
+                    distances[block] += np.multiply(part, factor, out=part)
+            else:
+                if (own, scaled) not in self.shared:
+                    others = second.points.astype(first.points.dtype, copy=False)
+                    self.shared[own, scaled] = compare(first.points, others, first.metric)
+                add_submatrix(distances, self.shared[own, scaled], rows, columns, factor)
         return distances
-
-    def _among_landmarks(self, scaled: ScaledView, columns: Array) -> tuple[Array, Array, Array]:
-        """A matrix, with its rows and columns that hold the distances among these landmarks."""
-        landmarks, own = scaled.landmarks, np.arange(len(columns))
-        if not isinstance(landmarks, Landmarks):
-            values = self.training.sample.views[landmarks.view][self.landmarks[own]]
-            return landmarks.compare(values), own, columns
-        points = landmarks.points
-        if points.size < len(landmarks) ** 2:  # narrow, so cheaper to repeat than to keep
-            points = points[columns]
-            return compare(points, points, landmarks.metric), own, own
-        if scaled not in self.shared:
-            self.shared[scaled] = compare(points, points, landmarks.metric, landmarks.norms)
-        return self.shared[scaled], columns, columns
 
     def _gram(self, rows: Array, dtype: type = np.float64) -> Array:
         """The similarities of these rows of the sample to the landmarks."""
@@ -194,16 +193,14 @@ def _jobs(training: Training, plans: list[KernelPlan], made: Microaggregation | 
     views = training.sample.views
     sources = np.arange(len(views)) if made is None else made.sources
     landmarks = [_landmark_numbers(training, plan.view_names, made) for plan in plans]
-    users: dict[int, tuple[ScalingPlan, list[Array]]] = {}
-    for plan, numbers in zip(plans, landmarks, strict=True):
-        for scaling in plan.scalings:
-            users.setdefault(id(scaling), (scaling, []))[1].append(numbers)
-    pools = {key: np.unique(np.concatenate(numbers)) for key, (_, numbers) in users.items()}
-    scaled = {
-        key: _scaled_view(training, plan, made, pools[key]) for key, (plan, _) in users.items()
-    }
+    pools, scaled = {}, {}
+    for key, scaling in {id(x): x for plan in plans for x in plan.scalings}.items():
+        users = [i for i, plan in enumerate(plans) if key in map(id, plan.scalings)]
+        pools[key] = np.unique(np.concatenate([landmarks[i] for i in users]))
+        dtype = _precision([plans[i] for i in users])
+        scaled[key] = _scaled_view(training, scaling, made, pools[key], dtype)
     jobs = []
-    shared: dict[ScaledView, Array] = {}
+    shared: dict[tuple[ScaledView, ScaledView], Array] = {}
     for plan, numbers in zip(plans, landmarks, strict=True):
         keys = [id(scaling) for scaling in plan.scalings]
         columns = [pools[key].searchsorted(numbers) for key in keys]
@@ -211,6 +208,11 @@ def _jobs(training: Training, plans: list[KernelPlan], made: Microaggregation | 
         rows = rows_with(views, plan.view_names)
         jobs.append(_Job(training, plan, kernel, rows, sources[numbers], shared))
     return jobs
+
+
+def _precision(plans: list[KernelPlan]) -> type:
+    """The least precision that suits all these plans."""
+    return np.result_type(*(least_precision(x.kernel, x.bandwidth, x.ridge) for x in plans)).type
 
 
 def _landmark_numbers(training: Training, names: list[str], made: Microaggregation | None) -> Array:
@@ -229,19 +231,29 @@ def _landmark_numbers(training: Training, names: list[str], made: Microaggregati
 
 
 def _scaled_view(
-    training: Training, plan: ScalingPlan, made: Microaggregation | None, numbers: Array
+    training: Training,
+    plan: ScalingPlan,
+    made: Microaggregation | None,
+    numbers: Array,
+    dtype: type,
 ) -> ScaledView:
-    """In a precomputed view, a stand-in's landmark is the column of its source."""
+    """In a precomputed view, a stand-in's landmark is the column of its source.
+
+    Samples as landmarks serve only the fit, and are scaled to `dtype` if they are wide.
+    """
     name, median = plan.view, plan.median_squared_distance
     if made is not None and name in made.rows:
         source = KeptLandmarks(name, plan.scaling, made.rows[name], numbers)
         return ScaledView(source, median, training.fences[name])
-    table = training.sample.views.table(name).take(
-        numbers if made is None else made.sources[numbers]
-    )
+    table = training.sample.views.table(name)
+    if made is not None or len(numbers) < len(training.sample):
+        table = table.take(numbers if made is None else made.sources[numbers])
+    if table.kind == "features":
+        dtype = wide_precision(table.values, plan.scaling, dtype)
+        samples = Landmarks.of(name, plan.metric, plan.scaling, table.values, dtype=dtype)
+        return ScaledView(samples, median)
     landmarks = make_landmarks(name, table, plan.metric, plan.scaling)
-    if table.kind != "features":
-        refuse_asymmetric(name, landmarks.compare(table.values))
+    refuse_asymmetric(name, landmarks.compare(table.values))
     return ScaledView(landmarks, median)
 
 

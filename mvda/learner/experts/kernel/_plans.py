@@ -17,6 +17,8 @@ from mvda.statistics import Scaling
 
 #: Column weights are validated in this many folds.
 FOLDS = 4
+#: From this ridge up, single precision is exact enough.
+_SINGLE_PRECISION_RIDGE = 0.009
 
 #: Distances among all rows, and the rows for whose validation they are fair.
 Fold = tuple[Array, Array | slice]
@@ -47,7 +49,9 @@ class ScalingPlan:
         else:
             landmarks = make_landmarks(self.view, table, self.metric, self.scaling)
             distances = landmarks.compare(table.values)
-        return np.divide(distances, self.median_squared_distance, dtype=np.float64)
+        distances = distances.astype(np.float64, copy=False)
+        distances /= self.median_squared_distance
+        return distances
 
     def measured(self, data: Labelled, rows: ScaledRows | None = None) -> tuple[Self, Array]:
         """This plan with the median of the rows of `data`, and their `distances` under it."""
@@ -94,6 +98,12 @@ class KernelPlan:
     @property
     def view_names(self) -> list[str]:
         return [scaling.view for scaling in self.scalings]
+
+
+def least_precision(kernel: str, bandwidth: float, ridge: float) -> type:
+    """Return single precision if the ridge drowns the kernel's rounding errors, or else double."""
+    single = ridge >= _SINGLE_PRECISION_RIDGE and kernel != "linear" and bandwidth <= 4
+    return np.float32 if single else np.float64
 
 
 def cross_fitted(fits: Iterable[tuple[RidgeFit, Array | slice]]) -> RidgeFit:

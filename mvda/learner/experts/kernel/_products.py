@@ -13,11 +13,18 @@ from mvda.landmarks import FEWEST
 from mvda.statistics import Scaling
 
 #: Views this wide take single precision: it halves the time, and their rows are never close.
-_WIDE = 1000
+WIDE = 1000
 #: How many leading principal directions are damped.
 _DAMPED = (10, 30)
 #: There is at most one for this many rows. With the stand-ins they then span half of the rows.
 _ROWS_EACH = 10
+
+
+def wide_precision(values: Matrix, scaling: Scaling, dtype: type) -> type:
+    """Return `dtype` for wide rows that it can hold once they are scaled, or else double."""
+    if values.shape[1] < WIDE:
+        return np.float64
+    return safe_precision(squared_norms(scaling.apply(values[:8])), dtype)
 
 
 class ScaledRows:
@@ -28,10 +35,7 @@ class ScaledRows:
 
     def __init__(self, values: Matrix, scaling: Scaling) -> None:
         plain = replace(scaling, relevance=None, damping=None, unit_length=False)
-        dtype: type = np.float64
-        if values.shape[1] >= _WIDE:
-            dtype = safe_precision(squared_norms(plain.apply(values[:8])), np.float32)
-        self._points = plain.apply(values, dtype)
+        self._points = plain.apply(values, wide_precision(values, plain, np.float32))
         self._products = compare(self._points, self._points, "product")
 
     def points(self, unit_length: bool) -> Matrix:
@@ -45,7 +49,9 @@ class ScaledRows:
             above = np.flatnonzero(squares > least)
             part = self._points[:, above] if issparse(self._points) else self._points.take(above, 1)
             part = part * np.sqrt(squares[above] - least).astype(part.dtype)
-            return least * self._products + compare(part, part, "product")
+            products = compare(part, part, "product")
+            products += least * self._products
+            return products
         if (damping := scaling.damping) is not None:
             along = self._points @ damping.astype(self._points.dtype)
             shrink = 2 * np.eye(damping.shape[1]) - damping.T @ damping

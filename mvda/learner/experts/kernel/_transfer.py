@@ -65,9 +65,10 @@ def transferred(
     for (real, rows, factor), (made, columns, _) in terms:
         if isinstance(real.landmarks, Landmarks):
             points, name = real.points(rows), made.source.view
-            gradient = points.T @ on_samples + made.points(columns).T @ on_stand_ins
+            gradient = points.T @ on_samples.astype(points.dtype)
+            gradient = gradient + made.points(columns).T @ on_stand_ins
             linear[name] = blurred(2 * factor / len(old) * gradient, points, data)
-            fitted += points @ linear[name]
+            fitted += points @ linear[name].astype(points.dtype)
 
     shares = data.weights / data.weights.sum()
     centre = shares @ between
@@ -91,6 +92,7 @@ def _worth_of_detail(distances: Array, groups: Array) -> float:
 
 def _derivative(kernel: JointKernel, distances: Array) -> Array:
     """Return the kernel's derivative by the squared distance; 0 where that is 0."""
+    distances = distances.astype(np.float64)
     change = kernel.similarities(distances * (1 + _STEP)) - kernel.similarities(distances.copy())
     return np.divide(change, _STEP * distances, np.zeros_like(change), where=distances > 1e-9)
 

@@ -24,6 +24,7 @@ from mvda.learner.experts.kernel._plans import (
     ScalingPlan,
     cross_fitted,
     held_out_outputs,
+    least_precision,
 )
 from mvda.learner.experts.kernel._products import ScaledRows
 from mvda.learner.experts.kernel._relevance import explained_shares
@@ -45,8 +46,6 @@ _STEP_COST = 0.004
 _RANK_BONUS = 0.03
 #: The powers of their relevance by which columns are weighted, and the loss that each must save.
 _RELEVANCE_POWERS, _POWER_COST = (1, 2, 4), 0.01
-#: From this ridge up, single precision is exact enough to compare settings.
-_SINGLE_PRECISION_RIDGE = 0.009
 #: Each view gets a second expert up to this many rows in all views, and cells in the landmarks.
 _SECOND_ROWS, _SECOND_CELLS = 7500, 2**23
 
@@ -241,8 +240,8 @@ def _loss(data: Labelled, folds: list[Fold], kernel: str, bandwidth: float, ridg
     """The held-out loss of one setting; infinite if its kernel is too indefinite to solve."""
 
     def fit(distances: Array) -> RidgeFit:
-        single = ridge >= _SINGLE_PRECISION_RIDGE and kernel != "linear" and bandwidth <= 4
-        gram = to_similarities(distances.astype(np.float32 if single else float), kernel, bandwidth)
+        distances = distances.astype(least_precision(kernel, bandwidth, ridge))
+        gram = to_similarities(distances, kernel, bandwidth)
         return exact_ridge(
             gram, data.Y, data.weights, data.held_together, ridge * kernel_spread(gram)
         )
