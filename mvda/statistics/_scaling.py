@@ -14,6 +14,8 @@ from mvda.statistics._ranks import Ranks
 
 #: Rows are scaled in pieces of this size, which stay in the cache from one step to the next.
 _SWEEP_BYTES = 2**19
+#: By chance, the spreads of 20,000 like columns differ by a factor of 1.3 in 500 rows.
+_LIKE_SPREADS = 1.5
 
 
 def signed_root(X: Matrix) -> Matrix:
@@ -106,6 +108,11 @@ def fit_scaling(
     factor = moments.inverse_std if standardise else (moments.count > 0).astype(float)
     centre = (centre or standardise) and not sparse
     return Scaling(root, moments.mean, centre, factor, unit_length, sparse)
+
+
+def hardly_differ(factors: Array) -> bool:
+    """Return whether these factors, 0 aside, treat all columns so alike that one would serve."""
+    return bool(factors.max() <= _LIKE_SPREADS * factors[factors > 0].min(initial=np.inf))
 
 
 def standardising(X: Matrix) -> Scaling:

@@ -19,6 +19,7 @@ from mvda.learner.experts._linear import LinearExpert
 from mvda.learner.experts._tabular import FOLDS
 from mvda.solvers import RegressionSums, RidgePath, top_eigenpairs
 from mvda.statistics import Moments
+from mvda.statistics._scaling import hardly_differ
 
 #: In units of the largest eigenvalue. Spectra need the very small ones.
 _RIDGES = np.logspace(1, -12, 27)
@@ -71,7 +72,9 @@ class RidgeExpert(LinearExpert):
         return best.outputs
 
     def _factors_to_try(self, moments: Moments) -> list[Array]:
-        """Those that standardise the columns, and those that leave them as given."""
+        """Those that standardise the columns, and, if it matters, those that leave them alone."""
+        if hardly_differ(moments.inverse_std):
+            return [moments.inverse_std]
         return [moments.inverse_std, 1.0 * (moments.inverse_std > 0)]
 
     def _solve_in_columns(self, X: Matrix, data: Labelled, factors: Array) -> _Solution:

@@ -34,7 +34,7 @@ _MOST_STAND_INS = 2000
 #: for each five. It gets more while they fit in this many cells.
 _CHEAP_CELLS = 2**20
 #: An exact fit of more rows than this takes single precision if it may, which halves its time.
-_MANY_ROWS = 1000
+_MANY_ROWS = 500
 #: Narrow rows are compared this many at a time, so that the results stay in the cache.
 _BLOCK_ROWS = 128
 #: With more rows than landmarks, groups or sites are held out in this many folds.

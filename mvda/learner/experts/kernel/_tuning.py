@@ -26,10 +26,11 @@ from mvda.learner.experts.kernel._plans import (
     held_out_outputs,
     least_precision,
 )
-from mvda.learner.experts.kernel._products import ScaledRows
+from mvda.learner.experts.kernel._products import WIDE, ScaledRows
 from mvda.learner.experts.kernel._relevance import explained_shares
 from mvda.solvers import RidgeFit, exact_ridge, kernel_spread
 from mvda.statistics import Moments, Scaling, fit_scaling, signed_root
+from mvda.statistics._scaling import hardly_differ
 
 #: Where each kernel's search starts: its bandwidth in median distances, and its ridge.
 _STARTS = {"gaussian": (0.5**0.5, 0.03), "exponential": (1.0, 0.01), "linear": (1.0, 0.1)}
@@ -168,7 +169,10 @@ class Tuner:
                 return everyone.moments(name)
             return Moments.of(transform(values), everyone.weights)
 
+        alike: dict[bool, bool] = {}
         for root, standardise in choices:
+            if alike.get(root):  # then the columns as given would only repeat a costly trial
+                continue
             # Ranks take the place of standardised roots, which leave heavy tails heavy.
             own = ranks if root and standardise else None
             scaling = fit_scaling(
@@ -179,6 +183,8 @@ class Tuner:
                 root=root and not own,
                 sources=table.sources,
             )
+            if standardise and not own and table.width >= WIDE:
+                alike[root] = hardly_differ(scaling.factor)
             yield replace(scaling, ranks=own)
 
     def _tune_joint(self, scalings: list[ScalingPlan]) -> KernelPlan:
