@@ -14,7 +14,14 @@ from mvda.statistics._mix import (
 )
 from mvda.statistics._moments import Moments
 from mvda.statistics._ranks import Ranks
-from mvda.statistics._scaling import Correction, Scaling, fit_scaling, signed_root, standardising
+from mvda.statistics._scaling import (
+    Correction,
+    Scaling,
+    fit_scaling,
+    hardly_differ,
+    signed_root,
+    standardising,
+)
 from mvda.statistics._shared_views import shared_view_groups
 from mvda.statistics._wild_cells import Fences, WildCells, fit_fences, tame
 
@@ -36,6 +43,7 @@ __all__ = [
     "fit_fences",
     "fit_scaling",
     "folds_in_turn",
+    "hardly_differ",
     "matching",
     "mix_from_evidence",
     "mix_from_means",

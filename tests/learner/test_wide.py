@@ -16,7 +16,7 @@ from mvda.learner.experts._ridge import RidgeExpert
 from mvda.learner.experts.kernel._products import ScaledRows
 from mvda.learner.experts.kernel._relevance import column_weights
 from mvda.statistics._moments import Moments
-from mvda.statistics._scaling import fit_scaling
+from mvda.statistics._scaling import fit_scaling, hardly_differ
 from mvda.targets._losses import brier_loss
 
 
@@ -102,3 +102,22 @@ def test_the_brier_loss_is_taken_at_the_likeliest_temperature():
     errors = (softmax(best.x * scores, axis=1) - Y) ** 2 + 0.02 * (scores - Y) ** 2
     expected = np.average(errors.sum(axis=1), weights=weights)
     assert brier_loss(outputs, Y, weights) == pytest.approx(expected, rel=2e-3)
+
+
+def test_one_column_on_another_scale_makes_standardising_matter():
+    factors = np.r_[0, np.linspace(0.9, 1.2, 5000)]
+    assert hardly_differ(factors) and hardly_differ(0 * factors)
+    assert not hardly_differ(np.r_[factors, 0.01])
+
+
+@pytest.mark.parametrize(("count", "width"), [(520, 3), (80, 1000)])
+def test_single_precision_changes_no_prediction(count, width, monkeypatch):
+    rng = np.random.default_rng(0)
+    causes = rng.normal(size=(count + 50, 3))
+    X = causes @ rng.normal(size=(3, width)) + rng.normal(size=(count + 50, width))
+    y = causes[:count, 0] + rng.normal(size=count)
+    model = mvda.LandmarkRegressor(experts=["kernel"], random_state=0)
+    single = model.fit({"a": X[:count]}, y).predict({"a": X[count:]})
+    monkeypatch.setattr("mvda.learner.experts.kernel._fitting._precision", lambda _: np.float64)
+    double = model.fit({"a": X[:count]}, y).predict({"a": X[count:]})
+    assert 0 < np.abs(single - double).max() < 1e-3

@@ -18,8 +18,7 @@ from mvda.learner.experts._blur import blurred, is_exposed
 from mvda.learner.experts._linear import LinearExpert
 from mvda.learner.experts._tabular import FOLDS
 from mvda.solvers import RegressionSums, RidgePath, top_eigenpairs
-from mvda.statistics import Moments
-from mvda.statistics._scaling import hardly_differ
+from mvda.statistics import Moments, hardly_differ
 
 #: In units of the largest eigenvalue. Spectra need the very small ones.
 _RIDGES = np.logspace(1, -12, 27)

@@ -29,8 +29,7 @@ from mvda.learner.experts.kernel._plans import (
 from mvda.learner.experts.kernel._products import WIDE, ScaledRows
 from mvda.learner.experts.kernel._relevance import explained_shares
 from mvda.solvers import RidgeFit, exact_ridge, kernel_spread
-from mvda.statistics import Moments, Scaling, fit_scaling, signed_root
-from mvda.statistics._scaling import hardly_differ
+from mvda.statistics import Moments, Scaling, fit_scaling, hardly_differ, signed_root
 
 #: Where each kernel's search starts: its bandwidth in median distances, and its ridge.
 _STARTS = {"gaussian": (0.5**0.5, 0.03), "exponential": (1.0, 0.01), "linear": (1.0, 0.1)}
