@@ -197,17 +197,18 @@ class Diagnosis:
         views = corrected(self.views[rows], {name: fix for name, fix in fixes.items() if fix})
         return evidence_of(self.model, views)
 
-    def _misfit(self, mix: Array) -> float:
+    def _misfit(self, mix: Array) -> tuple[float, float]:
         """The energy distance of the matched rows' evidence from training's, under this mix.
 
-        It is relative to the mean distance, and about 0.005 by chance.
+        It is relative to the mean distance. The second number is what chance alone gives.
         """
         rows = slice(_MIX_ROWS)
         new, old = self._matched(mix, rows), self._held_out_evidence[rows]
         weights = self._held_out_weights(mix)[rows] + 1e-300
         signed = np.append(np.full(len(new), 1 / len(new)), -weights / weights.sum())
         distances = squareform(pdist(np.vstack([new, old])))
-        return float(-signed @ distances @ signed / (distances.mean() + 1e-300)) + 1e-12
+        misfit = -signed @ distances @ signed / (distances.mean() + 1e-300)
+        return float(misfit) + 1e-12, float(signed @ signed)
 
     def _find_mix(self) -> None:
         """Estimate the mix from the means of all views, and each view's drift under that mix.
@@ -222,11 +223,12 @@ class Diagnosis:
         self._mix_change = float(beyond_chance(gain, max(len(self.usual) - 1, 1)))
         self._find_drifts(self._mix)
         if self.corrections and (own := target.own_mix(self._untouched, self.usual)) is not None:
-            other, self._least_misfit = self._misfit(own), self._misfit(self._mix)
-            trust = np.interp(other / self._least_misfit, _BETTER_FIT, (1, 0))
+            first, second = self._misfit(self._mix), self._misfit(own)
+            trust = np.interp(second[0] / first[0], _BETTER_FIT, (1, 0))
             trust *= np.interp(self._size, _OTHER_SCALE, (1, 0))
+            excess = (1 - trust) * np.subtract(*first) + trust * np.subtract(*second)
+            self._least_misfit = max(float(excess), 0)
             if trust:
-                self._least_misfit += trust * (other - self._least_misfit)
                 self._mix = self._mix + trust * (own - self._mix)
                 self._mix_change = max(self._mix_change, float(trust))
                 self._find_drifts(self._mix)

@@ -26,8 +26,8 @@ _MIMICRY = 16
 _UNTOUCHED_WEIGHT, _FAR = 0.4, 5.0
 #: The weight of the logistic regression beside the mapped model, and its inverse penalty.
 _LINEAR_WEIGHT, _LINEAR_C = 0.4, 0.03
-#: Its weight is halved at this misfit: where the map mends the model, that is the better one.
-_SOUND_MISFIT = 0.01
+#: The weights of that and of self-training are halved at this misfit: a mended model is better.
+_SOUND_MISFIT = 0.007
 #: Under drift, the imaginary rows that hold the mix in place, for each real one, with two classes.
 _STIFFNESS = 0.2
 #: Self-training's weight rises from 0 to this most, between these balanced accuracies in training.
@@ -51,8 +51,8 @@ def posterior(evidence: Array, mix: Array) -> Array:
 def fit_classes(batch: SiteBatch) -> SiteFit:
     """Return the remedies for a batch without labels."""
     fit, size = SiteFit.averaging(batch, _UNTOUCHED_WEIGHT, _FAR), len(batch.mix)
-    if batch.drift and batch.columns.new.size and (linear := _logistic_regression(batch)):
-        share = _LINEAR_WEIGHT * batch.drift * batch.misfit / (batch.misfit + _SOUND_MISFIT)
+    share = _LINEAR_WEIGHT * batch.drift * _need(batch)
+    if share and batch.columns.new.size and (linear := _logistic_regression(batch)):
         fit.on_columns, fit.mapped = (linear, share * fit.mapped), (1 - share) * fit.mapped
     # With the means matched, the shape of the evidence still tells the mix: a rare class is a
     # thin tail. With many classes, that is easily confused with a move of one of them.
@@ -61,7 +61,7 @@ def fit_classes(batch: SiteBatch) -> SiteFit:
     stiffness = _STIFFNESS * (size - 1) ** 2 * batch.drift + size / len(batch.mapped)
     mix = mix_from_evidence(batch.matched, start, stiffness) if change else start
     fit.mix = batch.usual_mix + change * (mix - batch.usual_mix)
-    training, trust = _self_training(batch, batch.drift)
+    training, trust = _self_training(batch, batch.drift * _need(batch))
     if training is None:
         return fit
     beliefs = [posterior(batch.untouched, batch.usual_mix), posterior(batch.mapped, start)]
@@ -80,7 +80,7 @@ def fit_class_labels(batch: SiteBatch, fit: SiteFit, labels: SiteLabels, names: 
         template = "By the labels, the classes {old} are {new} at this site."
         notes.append(Note(template, old=listed(names[moved]), new=listed(names[places[moved]])))
     labels = SiteLabels(labels.rows, np.argsort(places)[labels.y])
-    training, trust = _self_training(batch, batch.lasting_drift)
+    training, trust = _self_training(batch, batch.lasting_drift * _need(batch))
     if training is not None:
         fit = _with_guesses(fit, batch, training, training.guesses_with(labels, belief), trust)
     if only_mistakes:
@@ -102,6 +102,11 @@ def guess_classes(batch: SiteBatch, labels: SiteLabels, places: Array, size: int
         training = SelfTraining(batch.features, _memberships(batch) @ widening)
         belief = training.guesses_with(labels, belief)
     return belief.argmax(axis=1)
+
+
+def _need(batch: SiteBatch) -> float:
+    """From 0 to 1, how far the column map leaves the model in need of a linear one."""
+    return batch.misfit**2 / (batch.misfit**2 + _SOUND_MISFIT**2)
 
 
 def _mix_of(fit: SiteFit) -> Array:
