@@ -94,7 +94,8 @@ class Diagnosis:
             size=self._size if self.corrections else np.inf,
             drift=drift,
             lasting_drift=max(drift, site_of(self.model).drift / 2),
-            misfit=self._least_misfit,
+            misfit=self._least_misfit[0],
+            chance_misfit=self._least_misfit[1],
             usual_mix=self.usual,
             mix=self._mix,
             mix_change=self._mix_change,
@@ -216,7 +217,7 @@ class Diagnosis:
         Drift hides a lopsided mix from the means. So the mix that the untouched model sees takes
         over as far as it explains the batch much better, unless the columns are on another scale.
         """
-        target, self._least_misfit = self.model.target_, 1.0
+        target, self._least_misfit = self.model.target_, (1.0, 0.0)
         live = {name: own for name, own in self.comparisons.items() if not own.is_stuck}
         means = [own.means(self.usual, self._absent(name) ** 2) for name, own in live.items()]
         self._mix, gain = mix_from_means(means, target.mix_prior(self.usual))
@@ -226,8 +227,7 @@ class Diagnosis:
             first, second = self._misfit(self._mix), self._misfit(own)
             trust = np.interp(second[0] / first[0], _BETTER_FIT, (1, 0))
             trust *= np.interp(self._size, _OTHER_SCALE, (1, 0))
-            excess = (1 - trust) * np.subtract(*first) + trust * np.subtract(*second)
-            self._least_misfit = max(float(excess), 0)
+            self._least_misfit = (1 - trust) * first[0] + trust * second[0], first[1]
             if trust:
                 self._mix = self._mix + trust * (own - self._mix)
                 self._mix_change = max(self._mix_change, float(trust))

@@ -61,8 +61,9 @@ class SiteBatch:
     #: From 0 to 1, how surely some view has drifted; and at an earlier `adapt`, if that is more.
     drift: float
     lasting_drift: float
-    #: How unlike that of training the `matched` evidence is: 0 if only by chance, 0.1 at many sites.
+    #: How unlike that of training the `matched` evidence is, and how unlike by chance alone.
     misfit: float
+    chance_misfit: float
     #: The shares of the strata that the model expects; those that the columns' means suggest; and
     #: from 0 to 1, how surely the two differ.
     usual_mix: Array

@@ -27,7 +27,7 @@ _UNTOUCHED_WEIGHT, _FAR = 0.4, 5.0
 #: The weight of the logistic regression beside the mapped model, and its inverse penalty.
 _LINEAR_WEIGHT, _LINEAR_C = 0.4, 0.03
 #: The weights of that and of self-training are halved at this misfit: a mended model is better.
-_SOUND_MISFIT = 0.007
+_SOUND_MISFIT = 0.01
 #: Under drift, the imaginary rows that hold the mix in place, for each real one, with two classes.
 _STIFFNESS = 0.2
 #: Self-training's weight rises from 0 to this most, between these balanced accuracies in training.
@@ -51,7 +51,7 @@ def posterior(evidence: Array, mix: Array) -> Array:
 def fit_classes(batch: SiteBatch) -> SiteFit:
     """Return the remedies for a batch without labels."""
     fit, size = SiteFit.averaging(batch, _UNTOUCHED_WEIGHT, _FAR), len(batch.mix)
-    share = _LINEAR_WEIGHT * batch.drift * _need(batch)
+    share = _LINEAR_WEIGHT * batch.drift * batch.misfit / (batch.misfit + _SOUND_MISFIT)
     if share and batch.columns.new.size and (linear := _logistic_regression(batch)):
         fit.on_columns, fit.mapped = (linear, share * fit.mapped), (1 - share) * fit.mapped
     # With the means matched, the shape of the evidence still tells the mix: a rare class is a
@@ -105,8 +105,9 @@ def guess_classes(batch: SiteBatch, labels: SiteLabels, places: Array, size: int
 
 
 def _need(batch: SiteBatch) -> float:
-    """From 0 to 1, how far the column map leaves the model in need of a linear one."""
-    return batch.misfit**2 / (batch.misfit**2 + _SOUND_MISFIT**2)
+    """From 0 to 1, how far the column map leaves the model in need of self-training."""
+    excess = max(batch.misfit - batch.chance_misfit, 0)
+    return excess**2 / (excess**2 + _SOUND_MISFIT**2)
 
 
 def _mix_of(fit: SiteFit) -> Array:
