@@ -14,6 +14,10 @@ from mvda.landmarks._stand_ins import FIVE, microaggregate
 from mvda.messages import Option, warn
 from mvda.statistics import Moments
 
+#: The share of the usual noise in stand-ins for rows with more columns than samples. With all,
+#: some correlate 0.7 with a sample. On eight real sets this costs nothing.
+_WIDE_NOISE = 1 / 3
+
 
 def pool_size(n_candidates: int, count: int) -> int:
     """Return how many candidates to make `count` stand-ins from.
@@ -58,7 +62,12 @@ def stand_in_landmarks(pool: Table, count: int, random_state: Seed, codes: Any =
         )
     weights = ordinary_rows(pool.values)
     made = microaggregate(
-        views, strata=codes, weights=weights, count=count, random_state=random_state
+        views,
+        strata=codes,
+        weights=weights,
+        count=count,
+        noise=_WIDE_NOISE if pool.width > n_rows else 1,
+        random_state=random_state,
     )
     return made.complete_views.table("pool")
 

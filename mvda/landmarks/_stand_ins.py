@@ -124,13 +124,14 @@ def microaggregate(
     groups: Array | None = None,
     weights: Array | None = None,
     count: int | None = None,
+    noise: float = 1,
     random_state: Seed = None,
 ) -> Microaggregation:
     """Return `count` stand-ins for coded views in memory; by default one for each sample.
 
     A five lies within one of the `strata`, and its members are of different `groups`. Both are
     numbers from 0 up. Samples without weight are left out, and all others count alike, since a
-    heavy one would show. Precomputed views have no stand-ins.
+    heavy one would show. Precomputed views have no stand-ins. `noise` scales the usual noise.
     """
     rng = check_random_state(random_state)
     used = np.arange(len(samples)) if weights is None else np.flatnonzero(weights > 0)
@@ -159,7 +160,7 @@ def microaggregate(
         rows[name] = StandInRows(
             numbers.astype(np.int32),
             own.values[needed].astype(np.float64 if part.sparse else np.float32),
-            directions.astype(np.float32),
+            (noise * directions).astype(np.float32),
             near[needed].astype(np.int32),
             part.centre,
             part.unit,

@@ -6,9 +6,10 @@ those rows, and an outlier gets one to itself. A model may keep only a few, and 
 
 import numpy as np
 from scipy.linalg import null_space
+from scipy.sparse import issparse
 
-from mvda._types import Array
-from mvda.landmarks import FIVE
+from mvda._types import Array, Matrix
+from mvda.landmarks import FEWEST, FIVE
 
 #: A sample owns a direction if its leverage is above this: Huber's (1981) bound for "avoid".
 _MOST_LEVERAGE = 0.5
@@ -24,6 +25,25 @@ def is_narrow(n_rows: int, width: int) -> bool:
 def safe_rank(n_rows: int, rank: int) -> int:
     """Return how many of `rank` directions may be kept: one for five rows, as of stand-ins."""
     return min(rank, max(n_rows // FIVE, 1))
+
+
+def lone_columns(n_above: Array, n_known: Array) -> Array:
+    """Return which columns set one or two of many samples apart, as a rare category does.
+
+    Such a column's covariance with the others is those samples' row. The arguments count each
+    column's cells above its mean, and its known cells.
+    """
+    return (np.minimum(n_above, n_known - n_above) < FEWEST) & (n_known > FEWEST * FIVE)
+
+
+def cells_above(values: Matrix, mean: Array) -> Array:
+    """Return how many cells of each column lie above its `mean`."""
+    if not issparse(values):
+        return np.count_nonzero(values > mean, axis=0)
+    cells = values.tocoo()  # the zeros count only where the mean is negative
+    other_side = (cells.data > mean[cells.col]) != (mean[cells.col] < 0)
+    counts = np.bincount(cells.col[other_side], minlength=len(mean))
+    return np.where(mean < 0, values.shape[0] - counts, counts)
 
 
 def shared_scores(scores: Array) -> Array:

@@ -15,12 +15,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from mvda._parameters import check_count, check_positive
 from mvda._stored import stored
-from mvda._types import Array, PerSample, Seed, ViewsLike, ViewSpec
+from mvda._types import Array, Matrix, PerSample, Seed, ViewsLike, ViewSpec
 from mvda.data import Views, id_order, site_values
 from mvda.kernels import block_rows, own_threads
 from mvda.landmarks import FEWEST
 from mvda.messages import listed, warn
 from mvda.multiview._centring import Centring, gaps_of, row_bytes, rows_to_scale_by
+from mvda.multiview._directions import cells_above, lone_columns
 from mvda.multiview._group_factors import Block, GroupFactors, evidence_of, fit_group_factors
 from mvda.multiview._pages import factors_page
 from mvda.multiview._unlabelled import UnlabelledEstimator
@@ -122,7 +123,7 @@ class LandmarkFactors(TransformerMixin, UnlabelledEstimator):
         names = pd.Index([f"factor{i + 1}" for i in range(len(kept))], name="factor")
         fits = dict(zip(views.names, found.views, strict=True))
         self.directions_ = {
-            name: _not_spanning(fit.mean[:, kept], sample.table(name).observed.sum())
+            name: _shared_loadings(fit.mean[:, kept], sample.observed_rows(name)[1])
             for name, fit in fits.items()
         }
         self.noise_ = {name: fit.noise for name, fit in fits.items()}
@@ -268,8 +269,13 @@ def _correlations(first: Array, second: Array) -> Array:
     return np.abs(scale(first).T @ scale(second)) / len(first)
 
 
-def _not_spanning(loadings: Array, n_rows: int) -> Array:
-    """Return a view's loadings, cut to a lower rank if they would span its few rows."""
+def _shared_loadings(loadings: Array, values: Matrix) -> Array:
+    """Return a view's loadings, cut to a lower rank if they would span its few rows.
+
+    A lone column gets none: they would be its sample's factors.
+    """
+    n_rows, moments = values.shape[0], Moments.of(values)
+    loadings = loadings * ~lone_columns(cells_above(values, moments.mean), moments.count)[:, None]
     rank = max(n_rows // FEWEST, 1)
     if rank >= loadings.shape[1] or n_rows > len(loadings):
         return loadings

@@ -26,11 +26,18 @@ from mvda.data import (
     sum_blocks,
 )
 from mvda.kernels import dense, own_threads, run_threaded, threaded
-from mvda.landmarks import LandmarkMap, Reconstruction, column_moments, observed_features, widths_of
+from mvda.landmarks import (
+    LandmarkMap,
+    Reconstruction,
+    column_moments,
+    observed_features,
+    widths_of,
+)
 from mvda.messages import listed
-from mvda.multiview._directions import NARROW, safe_rank, shared_axes
+from mvda.multiview._directions import NARROW, cells_above, lone_columns, safe_rank, shared_axes
 from mvda.multiview._gaps import GapModel
 from mvda.multiview._maps import fit_maps, pair_sums
+from mvda.multiview._neighbouring_columns import NeighbouringColumns, fit_gap_model
 from mvda.multiview._projection import projection_like
 from mvda.multiview._taming import sampled_fences, tamed, wild_cells
 from mvda.solvers import RegressionSums, RidgePath, top_eigenpairs
@@ -64,7 +71,7 @@ class ViewModel:
     moments: Moments
     coef: Array
     intercept: Array
-    gaps: GapModel | None = None
+    gaps: GapModel | NeighbouringColumns | None = None
     #: For each column, the lowest value to fill in: 0 if it was never negative.
     floor: Any = -np.inf
     r2: float = np.nan
@@ -178,13 +185,14 @@ class LandmarkImputer(ViewsTransformer):
         sample = draw_sample(views, _HELD_OUT_ROWS, rng, paired, per_class=_HELD_OUT_ROWS)
 
         def finish(name: str) -> None:
-            model, (regression, negatives) = models[name], totals[name]
+            model, (regression, negatives, above) = models[name], totals[name]
             model.floor, model.fences = np.where(negatives, -np.inf, 0), fences[name]
             rows = model.usable(sample.observed)
             rows = rows if len(rows) else np.flatnonzero(sample.observed[:, model.index])
             most = np.clip(_HELD_OUT_CELLS // views.table(name).width, 50, _HELD_OUT_ROWS)
             (held,) = fetch(views, sample.rows[rows[:most]])
-            _solve_model(model, regression, _features(maps, mean, held), held, name)
+            lone = lone_columns(above, model.moments.count)
+            _solve_model(model, regression, _features(maps, mean, held), held, name, lone)
 
         run_threaded(finish, names)
         self.maps_, self.mean_, self.models_ = maps, mean, models
@@ -310,14 +318,15 @@ def _unfitted_model(
 
 def _block_sums(
     maps: dict[str, LandmarkMap], mean: Array, models: dict[str, ViewModel], views: Views
-) -> dict[str, tuple[RegressionSums, Array]]:
-    """For each view the sums of its regression, and the count of negative cells by column."""
+) -> dict[str, tuple[RegressionSums, Array, Array]]:
+    """Return each view's regression sums, and its counts of cells below zero and above the mean."""
     features, observed, sums = _features(maps, mean, views), views.observed, {}
     for name, model in models.items():
         rows = model.usable(observed)
+        above = cells_above(views.observed_rows(name)[1], model.moments.mean)
         targets = _without_gaps(model, model.standardised(views[name][rows]))
         regression = RegressionSums.of(model.factors(features[rows], observed[rows]), targets)
-        sums[name] = regression, (views[name] < 0).sum(axis=0)
+        sums[name] = regression, (views[name] < 0).sum(axis=0), above
     return sums
 
 
@@ -333,9 +342,12 @@ def _without_gaps(model: ViewModel, targets: Array) -> Array:
 
 
 def _solve_model(
-    model: ViewModel, sums: RegressionSums, features: Array, held: Views, name: str
+    model: ViewModel, sums: RegressionSums, features: Array, held: Views, name: str, lone: Array
 ) -> None:
-    """Choose the ridge on held-out rows, solve, and model what is left unexplained."""
+    """Choose the ridge on held-out rows, solve, and model what is left unexplained.
+
+    The `lone` columns would give a sample's row away, so they are filled with their means.
+    """
     residuals = truth = model.standardised(held[name])
     if sums.weight > 2 and len(model.coef) and len(model.usable(held.observed)):
         path, factors = RidgePath(sums), model.factors(features, held.observed)
@@ -346,6 +358,8 @@ def _solve_model(
             zip(ridges, left_out, strict=True), key=lambda x: np.nansum(x[1] ** 2)
         )
         model.coef, model.intercept = path.solve(ridge)
+        model.coef[:, lone], model.intercept[lone] = 0, 0
+        residuals = np.where(lone, truth, residuals)
         if truth.shape[1] > sums.weight / 2:  # with more rows, their span is everything
             _keep_shared_directions(model, factors)
         if model.is_wide:  # the targets' mean is what was taken off the far rows, and shows them
@@ -354,7 +368,7 @@ def _solve_model(
         model.r2 = float(1 - np.nansum(residuals**2) / total) if total else np.nan
         model.n_held_out = len(truth)
     if not issparse(held[name]):
-        model.gaps = GapModel.fit(residuals)
+        model.gaps = fit_gap_model(np.where(lone, 0, residuals))
 
 
 def _keep_shared_directions(model: ViewModel, factors: Array) -> None:

@@ -10,7 +10,8 @@ from scipy.sparse import csr_array, issparse
 from sklearn.base import clone
 
 import mvda
-from mvda.multiview._directions import shared_scores
+from mvda.multiview._directions import cells_above, shared_scores
+from mvda.multiview._neighbouring_columns import fit_gap_model
 from mvda.persistence._samples import refuse_samples
 
 N, WIDTH = 60, 500
@@ -147,3 +148,41 @@ def test_a_row_that_owns_a_direction_is_taken_out_of_the_scores():
     rows = WIDE * np.where(np.arange(N), 1, 5)[:, None]
     scores = shared_scores(np.linalg.svd(rows, full_matrices=False)[0][:, :6])
     assert np.allclose(scores[0], 0) and np.allclose(scores.T @ scores, np.eye(5))
+
+
+def with_a_rare_category():
+    """A clinical table in which the first sample alone is on the ward "rare"."""
+    wards = np.where(np.arange(N), np.where(Y, "east", "west"), "rare")
+    return mvda.Views({"clinic": pd.DataFrame(NARROW).assign(ward=wards), "lab": WIDE[:, :5]})
+
+
+def test_the_imputer_keeps_no_covariance_with_a_rare_category():
+    model = mvda.LandmarkImputer(random_state=0).fit(with_a_rare_category()).models_["clinic"]
+    for matrix in (model.gaps.basis, model.coef.T):  # the wards are columns 4 to 6
+        assert np.allclose(matrix[5], 0) and not np.allclose(matrix[4], 0)
+
+
+def test_a_rare_category_has_no_loadings():
+    loadings = mvda.LandmarkFactors(2).fit(with_a_rare_category()).loadings_.loc["clinic"]
+    assert list(loadings.index[(loadings == 0).all(axis=1)]) == ["ward=rare"]
+
+
+def test_sparse_cells_above_the_mean_are_counted_as_dense_ones():
+    values = WIDE * (np.abs(WIDE) > 1.5)
+    mean = values.mean(axis=0)
+    assert np.array_equal(cells_above(csr_array(values), mean), (values > mean).sum(axis=0))
+
+
+def test_gaps_of_wide_rows_are_filled_beyond_the_rank_that_may_be_kept():
+    """Each column has a twin. A few directions cannot tell, but a gap should get its value."""
+    rows = np.hstack([WIDE[:, :100]] * 2)
+    new = np.tile(np.random.default_rng(1).normal(size=(10, 100)), 2)
+    given = np.where(np.arange(200) < 20, np.nan, new)
+    filled = mvda.LandmarkImputer(random_state=0).fit(rows).transform(given)
+    assert np.mean((filled - new)[:, :20] ** 2) < 0.1
+
+
+def test_a_column_that_hardly_varied_in_training_cannot_blow_up_a_gap():
+    rows = np.hstack([WIDE[:, :50], WIDE[:, :50], 1e-12 * WIDE[:, :50]])
+    given = np.where(np.arange(150) < 10, np.nan, WIDE[:5, 100:250])
+    assert np.abs(fit_gap_model(rows).filled(given)).max() < 10
