@@ -1,6 +1,7 @@
 """Learning with labels in one domain, the source, for use in another, the target."""
 
 from mvda.adaptation._adapted import AdaptedClassifier, AdaptedRegressor
+from mvda.adaptation._base import DomainEstimator as DomainEstimator
 from mvda.adaptation._bound import AdaptationBound, adaptation_bound
 from mvda.adaptation._discriminative import DiscriminativeLandmarkClassifier
 from mvda.adaptation._divergence import MMDTest, mmd, proxy_a_distance
@@ -16,6 +17,7 @@ from mvda.adaptation._scoring import (
 from mvda.adaptation._subspace import (
     GeodesicFlowKernel,
     GeodesicFlowSubspaces,
+    SubspaceAdapter as SubspaceAdapter,
     SubspaceAlignment,
     SubspaceProjection,
 )

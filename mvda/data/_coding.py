@@ -39,6 +39,8 @@ class Coding:
     booleans: list[int] = field(default_factory=list)
     #: For a view of counts, which has no categories, how they are brought to one depth.
     thinning: Thinning | None = None
+    #: The positions of the columns whose categories may be ids or free text.
+    identifying: list[int] = field(default_factory=list, compare=False)
 
     @classmethod
     def learn(cls, view: str, frame: pd.DataFrame, columns: list[str] | None) -> Self:
@@ -47,6 +49,8 @@ class Coding:
         for position in text_columns(frame):
             if found := _categories(coding._place(view, position), frame.iloc[:, position]):
                 coding.categories[position] = found
+                if _may_identify(frame.iloc[:, position]):
+                    coding.identifying.append(position)
         return coding
 
     @property
@@ -222,6 +226,13 @@ def mostly_numbers(is_number: Array, counts: Array) -> bool:
 def mostly_distinct(counts: Array) -> bool:
     """Whether a column is ids or free text, given its distinct values' counts."""
     return bool(len(counts) >= max(10, 0.8 * counts.sum()))
+
+
+def _may_identify(cells: pd.Series) -> bool:
+    """Return whether ten or more categories, and most of all, are each of under five rows."""
+    counts = cells.value_counts().to_numpy()
+    rare = np.count_nonzero((counts > 0) & (counts < 5))
+    return bool(rare >= 10 and rare > np.count_nonzero(counts) / 2)
 
 
 def _refuse_typos_and_ids(place: str, distinct: pd.Series, is_number: Array, counts: Array) -> None:

@@ -15,10 +15,13 @@ from sklearn.decomposition import PCA
 
 from mvda.adaptation import (
     DiscriminativeLandmarkClassifier,
+    DomainEstimator,
     JointAlignmentClassifier,
     LandmarkAlignment,
+    SubspaceAdapter,
 )
-from mvda.data import Views, ViewSchema
+from mvda.data import Coding, Views, ViewSchema, as_names
+from mvda.landmarks import FEWEST
 from mvda.messages import Note, Option
 
 #: Their landmarks or support vectors are samples by definition.
@@ -46,6 +49,9 @@ def refuse_samples(model: Any, X: Views | None = None) -> None:
     parts = sample_holders(model, once_fitted=True)
     tables = {} if X is None else X.tables
     parts += [f"the precomputed view {n!r}" for n, t in tables.items() if t.kind != "features"]
+    for name, table in tables.items():
+        if table.has_text:
+            parts += _id_like(Coding.learn(name, table.values, as_names(table.columns)))
     if parts:
         raise ValueError(Note("The saved model would hold {refusal}", refusal=refusal(parts)))
 
@@ -78,10 +84,18 @@ def sample_holders(model: Any, once_fitted: bool = False) -> list[str]:
             kind = ["a precomputed view"] if isinstance(value, ViewSchema) else []
             yield " of ".join([*kind, *trail])
             return
+        if isinstance(value, Coding):
+            yield from _id_like(value)
         for label, part in _parts(value):
             yield from visit(part, (label, *trail) if label else trail)
 
     return list(dict.fromkeys(visit(model, ())))
+
+
+def _id_like(coding: Coding) -> list[str]:
+    """Return a phrase for each column whose categories may be ids or free text."""
+    names = [j if coding.columns is None else coding.columns[j] for j in coding.identifying]
+    return [f"the many rare categories of column {name!r}, which may be ids" for name in names]
 
 
 def _is_fitted(estimator: BaseEstimator) -> bool:
@@ -92,12 +106,31 @@ def _holds_samples(value: Any) -> bool:
     """Return whether an object holds samples itself, whatever its parts do."""
     if isinstance(value, ViewSchema):  # its columns are the samples, and their names the ids
         return value.kind != "features"
-    if isinstance(value, PCA) and _is_fitted(value):  # all the components span the samples
-        return value.n_samples_ - 1 <= value.n_components_ < value.n_features_in_
+    if isinstance(value, PCA) and _is_fitted(value):
+        return _span_rows(value.n_components_, value.n_samples_, value.n_features_in_)
+    if isinstance(value, DomainEstimator) and hasattr(value, "columns_") and _shows_a_domain(value):
+        return True
     named = (k.__name__ for k in type(value).__mro__ if k.__module__.startswith("sklearn."))
     if isinstance(value, _ADAPTERS) or _SCIKIT_LEARN.intersection(named):
         return True
     return not isclass(value) and bool(getattr(value, "holds_samples", False))
+
+
+def _span_rows(n_directions: int, n_rows: float, width: int) -> bool:
+    """Return whether so many principal directions hold over half of each of these wide rows."""
+    return (n_rows - 1) / 2 < n_directions and n_rows <= width and n_directions < width
+
+
+def _shows_a_domain(adapter: Any) -> bool:
+    """Return whether an adapter's means or principal directions give a domain's rows away."""
+    columns = adapter.columns_
+    sizes = [moments.count.max() for moments in columns.moments.values()]
+    rank = adapter.n_components_ if isinstance(adapter, SubspaceAdapter) else 0
+    return (
+        min(sizes) < FEWEST
+        or _span_rows(rank, min(sizes), columns.widths.sum())
+        or any(_span_rows(r.shape[1], sum(sizes), len(r)) for r in columns.reductions.values())
+    )
 
 
 def _parts(value: Any) -> Iterator[tuple[str, Any]]:

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.decomposition import PCA, KernelPCA
 from sklearn.ensemble import BaggingClassifier, RandomForestClassifier, VotingClassifier
@@ -102,3 +103,34 @@ def test_a_users_estimator_can_say_so():
     assert sample_holders(model := Memory()) == []
     model.rows_ = X
     assert sample_holders(model) == ["Memory"]
+
+
+WIDE = np.random.default_rng(1).normal(size=(80, 2100))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["GeodesicFlowKernel", "GeodesicFlowSubspaces", "SubspaceAlignment", "SubspaceProjection"],
+)
+def test_subspaces_that_span_a_domain_are_refused(name):
+    kind, source, target = getattr(mvda.adaptation, name), WIDE[:60, :90], WIDE[60:, :90]
+    assert sample_holders(kind().fit(source, X_target=target)) == [name]
+    assert sample_holders(kind(4).fit(source, X_target=target)) == []
+    assert sample_holders(kind().fit(source[:, :15], X_target=target[:, :15])) == []
+
+
+def test_the_reduction_of_a_wide_sparse_view_spans_few_rows():
+    words = csr_array((WIDE > 1.5) * 1.0)
+    model = mvda.adaptation.KernelMeanMatching().fit(words[:40], X_target=words[40:])
+    assert sample_holders(model) == ["KernelMeanMatching"]
+
+
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_categories_that_may_be_ids_are_refused(dtype, tmp_path):
+    names = pd.Series([f"patient{i // 2}" for i in range(len(X))], dtype=dtype)
+    table = pd.DataFrame(X).assign(who=names, ward=np.repeat(["east", "west"], 20))
+    with pytest.raises(ValueError, match="column 'who', which may be ids"):
+        refuse_samples(mvda.MVLSVM(), mvda.Views({"clinic": table}))
+    with pytest.raises(ValueError, match="column 'who'.*allow_samples"):
+        mvda.save(mvda.MVLSVM().fit(table, y), tmp_path / "model.mvda")
+    mvda.save(mvda.MVLSVM().fit(table.drop(columns="who"), y), tmp_path / "model.mvda")
