@@ -24,7 +24,7 @@ nav:
       - Save a model: saved-models.md
       - Command line: command-line.md
       - Extend mvda: architecture.md
-      - Upgrade from 0.1: upgrading.md
+      - Upgrade: upgrading.md
   - Reference:
       - Glossary: glossary.md
       - API: api.md

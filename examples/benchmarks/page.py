@@ -26,6 +26,11 @@ OPENING = """# Benchmarks
 CAVEAT = """The command before a table makes that table alone. Settings are the defaults unless
 stated. mvda's methods and defaults were developed on these data sets, so expect smaller margins on
 yours."""
+#: A table keeps this mark in its first heading until it is measured again.
+OLDER = "†"
+OLDER_CAVEAT = (
+    f"A table marked {OLDER} was measured with release 0.2.0, whose landmarks were samples."
+)
 
 
 def name_of(table):
@@ -52,7 +57,9 @@ def is_from_here():
 
 def write(sections, tables):
     """Replace the page in one step."""
-    blocks = [OPENING, _paragraph(f"{CAVEAT} {_machine()}"), "## Data", public_sets.CREDITS]
+    older = OLDER_CAVEAT * any(OLDER in lines[0] for lines in tables.values())
+    caveats = _paragraph(f"{CAVEAT} {_machine()} {older}")
+    blocks = [OPENING, caveats, "## Data", public_sets.CREDITS]
     for section in sections:
         blocks.append(f"## {section.TITLE}")
         found = {table: tables.get(name_of(table), []) for table in section.TABLES}

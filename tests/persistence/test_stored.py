@@ -69,8 +69,9 @@ def assert_stored_answers(model, case):
     answers = {k: v for k, v in arrays.items() if k in (*script["METHODS"], "weights_")}
     assert answers
     given = script["outputs"](model, inputs, answers)
-    # Sets and intervals are derived anew from the record, and were too small in formats 1 and 2.
-    for method in answers.keys() & {"predict_set", "predict_interval"}:
+    # The sets and intervals of formats 1 and 2 were too small, and are derived anew.
+    mended = set() if case.startswith("format3/") else {"predict_set", "predict_interval"}
+    for method in answers.keys() & mended:
         now, then = mean_size(given.pop(method)), mean_size(answers.pop(method))
         assert 0.9 * then < now < 2.5 * then, method
     assert_same(given, answers, 1e-4)
