@@ -86,6 +86,7 @@ def add_labels(sub: ArgumentParser, *, training: bool) -> None:
         metavar="VALUE",
         help="what else marks the event, such as 2 or Dead; can be repeated",
     )
+    add("--entry-column", metavar="COLUMN", help="the time from which each sample was at risk")
     if training:
         add("--group-column", metavar="COLUMN", help="samples to keep in the same fold")
         add("--site-column", metavar="COLUMN", help="each sample's hospital, lab or batch")

@@ -43,7 +43,7 @@ def read_labelled(args: Namespace, model: Any, *, partly: bool = False) -> Label
     """The samples that have a label. With `partly` all samples, and the labels of some."""
     _check_flags(args, model)
     sheet = SampleSheet(args, model)
-    y = events_and_times(sheet, args.event_value) if args.event_column else _targets(sheet, model)
+    y = events_and_times(sheet, args) if args.event_column else _targets(sheet, model)
     X = sheet.reading.views
     has_label = _matched(X, y.index, sheet.origin, partly)
     if has_label.all():
@@ -70,9 +70,9 @@ def _check_flags(args: Namespace, model: Any) -> None:
             raise ValueError(
                 "Survival needs both --time-column and --event-column, and no --label-column."
             )
-    elif args.time_column or args.event_column or args.event_value:
+    elif args.time_column or args.event_column or args.event_value or args.entry_column:
         raise ValueError(
-            "--time-column, --event-column and --event-value are for the model landmark-survival, "
+            "The flags for times and events are for models such as landmark-survival, "
             f"not for a {type(last_step(model)).__name__}."
         )
     elif not names_labels(args):

@@ -21,7 +21,7 @@ from mvda.io import (
 from mvda.messages import listed
 
 #: What the flags `--event-column`, `--group-column` and so on name.
-_ROLES = ("event", "group", "site", "color", "reference")
+_ROLES = ("event", "entry", "group", "site", "color", "reference")
 
 
 class SampleSheet:

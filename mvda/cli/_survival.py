@@ -1,5 +1,7 @@
 """From `--time-column`, `--event-column` and `--event-value` to events and times."""
 
+from argparse import Namespace
+
 import numpy as np
 import pandas as pd
 
@@ -14,10 +16,10 @@ _PLAIN_EVENTS = {"0": False, "1": True, "false": False, "true": True}
 _ONE_SIDED, _FEW_SAMPLES = 0.25, 5
 
 
-def events_and_times(sheet: SampleSheet, event_values: list[str]) -> pd.DataFrame:
-    """The columns `event` and `time`, for the samples that have both."""
+def events_and_times(sheet: SampleSheet, args: Namespace) -> pd.DataFrame:
+    """The columns `event`, `time` and any `entry`, for the samples that have the first two."""
     status = sheet.known("event")
-    event = _events(status, event_values)
+    event = _events(status, args.event_value)
     times = pd.concat([sheet.known(role).reindex(event.index) for role in sheet.time_roles], axis=1)
     time = _merged_times(times, event)
     _refuse_one_sided(time, event, listed(times.columns))
@@ -25,7 +27,8 @@ def events_and_times(sheet: SampleSheet, event_values: list[str]) -> pd.DataFram
         f"In {status.name!r}, the event is {listed(status[event].unique()) or 'nowhere'}; "
         f"censored is {listed(status[~event].unique()) or 'nowhere'}."
     )
-    return pd.concat({"event": event, "time": time}, axis=1).dropna()
+    y = pd.concat({"event": event, "time": time}, axis=1).dropna()
+    return y if (entry := sheet.complete("entry", y.index)) is None else y.assign(entry=entry)
 
 
 def _merged_times(times: pd.DataFrame, event: pd.Series) -> pd.Series:

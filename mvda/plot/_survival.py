@@ -9,9 +9,10 @@ from mvda._types import PerSample
 from mvda.data import Views, per_sample
 from mvda.drawing import COLOURS, axes, chart
 from mvda.targets.survival import (
-    events_and_times,
+    FollowUp,
     kaplan_meier_chart,
     life_tables,
+    read_follow_up,
     risk_groups,
 )
 
@@ -27,7 +28,7 @@ def kaplan_meier(
     Parameters
     ----------
     y : events and times
-        As `LandmarkSurvival.fit` takes them.
+        As `LandmarkSurvival.fit` takes them. A DataFrame may have further columns.
     by : one label for each sample, optional
         Each label gets a curve. A Series is matched by id with a DataFrame `y`, as `risk` is.
     risk : one number for each sample, optional
@@ -38,7 +39,9 @@ def kaplan_meier(
     ids = y.index if isinstance(y, pd.DataFrame) else None
     blank = np.zeros((len(y), 1))
     samples = Views({"y": blank if ids is None else pd.DataFrame(blank, ids)})
-    tables = life_tables(*events_and_times(samples, y), _groups(samples, by, risk))
+    if ids is not None and y.shape[1] > 2:
+        y = y[[name for name in y if str(name).lower() in FollowUp._fields]]
+    tables = life_tables(read_follow_up(samples, y), _groups(samples, by, risk))
     ax = chart(kaplan_meier_chart(tables, ""), ax=axes(ax, 6, 4 + 0.2 * len(tables)))
     for table, colour in zip(tables.values(), COLOURS, strict=False):
         censored = table.times[np.diff(table.at_risk, append=0) + table.events < 0]

@@ -459,6 +459,17 @@ def test_survival_never_guesses_the_event(name, values, flags, run):
     np.testing.assert_allclose(out, np.column_stack(expected), atol=1e-5)
 
 
+def test_late_entry(run):
+    y = pd.concat([DIED, TIMES], axis=1).assign(entry=TIMES * (np.arange(60) % 2) / 2)
+    RNA.join(y).to_csv("all.csv")
+    flags = "--time-column time --event-column event --entry-column entry"
+    run(f"fit rna=all.csv {flags} {LINEAR} -o m")
+    expected = linear(mvda.LandmarkSurvival).fit({"rna": RNA}, y).predict_survival({"rna": RNA}, 1)
+    np.testing.assert_allclose(
+        mvda.load("m").predict_survival({"rna": RNA}, 1), expected, atol=1e-5
+    )
+
+
 def test_the_censored_may_have_their_times_in_another_column(run):
     last = (TIMES + DIED).where(~DIED | (np.arange(60) < 30))  # some were seen after the event
     pd.DataFrame({"event": DIED, "relapse": TIMES.where(DIED), "seen": last}).to_csv("y.csv")

@@ -149,7 +149,7 @@ def test_every_form_of_the_targets_gives_the_same_model():
         records.astype([("Status", bool), ("days", float)]),
         Y.to_numpy(float),
         Y.to_numpy().tolist(),
-        Y.iloc[::-1, ::-1].astype({"event": int}).rename(columns=str.title).assign(note="x"),
+        Y.iloc[::-1, ::-1].astype({"event": int}).rename(columns=str.title).assign(Entry=0),
         Y.set_axis(["dead", "months"], axis=1).astype({"dead": "boolean"}),
     ):
         assert quick().fit(X, y).predict(X_NEW) == pytest.approx(expected)
@@ -171,10 +171,39 @@ def test_every_form_of_the_targets_gives_the_same_model():
         (Y.set_axis(["censored", "months"], axis=1), "'censored'"),
         (Y["time"], "an event and a time"),
         (None, "requires y"),
+        (Y.assign(start=0.0), "column 'start' is not understood"),
+        (Y.assign(entry=np.where(Y.index == "p3-3", 99, 0)), "'p3-3' do not enter before"),
+        (Y.assign(entry=-1), "entry times of samples 'p3-0'.* are negative"),
     ],
 )
 def test_unclear_targets_are_refused(y, message):
     with pytest.raises(ValueError, match=message):
+        quick().fit(X, y)
+
+
+@pytest.mark.parametrize("origin", [0, 50])
+def test_late_entry_gives_the_curves_of_all_who_could_have_entered(origin, few_resamples):
+    X, y, _ = patients(1200)
+    entry = np.random.default_rng(0).uniform(-0.2, 1, 1200).clip(0)
+    seen = entry < y["time"].to_numpy()
+    X, y = X[seen], y.assign(entry=origin + entry, time=origin + y["time"])[seen]
+    model, truth = quick().fit(X, y), np.exp(-np.exp(RISK_NEW)).mean()
+    assert model.predict_survival(X_NEW, [origin + 1]).mean() == pytest.approx(truth, abs=0.05)
+    assert quick().fit(X, y[["event", "time"]]).predict_survival(X_NEW, [origin + 1]).mean() > 0.5
+    adapted = mvda.adapt(model, X, y.iloc[:200])
+    assert adapted.predict_survival(X_NEW, [origin + 1]).mean() == pytest.approx(truth, abs=0.05)
+    result = mvda.evaluate(quick(), X, y, cv=2, random_state=0)
+    scores = result.scores
+    assert scores.loc["observed_expected", ["score", "linear"]].between(0.85, 1.15).all()
+    assert scores.loc["integrated_brier", "score"] < scores.loc["integrated_brier", "guess"]
+    assert result.predictions["entry"].tolist() == pytest.approx(y["entry"].tolist())
+    assert ">nan<" not in result.to_html().lower()
+
+
+def test_an_event_before_most_have_entered_gets_a_warning():
+    y = Y.assign(time=Y["time"] + 1, entry=1.0)
+    y.iloc[0] = True, 0.5, 0.0
+    with pytest.warns(UserWarning, match="Only 1 samples are at risk at the event at time 0.5"):
         quick().fit(X, y)
 
 

@@ -11,23 +11,23 @@ from mvda.targets.survival._kind import Survival
 from mvda.targets.survival._reading import (
     NAMES_NO_EVENT,
     check_event_count,
-    events_and_times,
+    read_follow_up,
     refuse_survival,
     warn_of_follow_up,
 )
-from mvda.targets.survival._risk_sets import Steps
+from mvda.targets.survival._risk_sets import FollowUp
 from mvda.targets.survival._scores import harrell_concordance
 
 __all__ = [
     "NAMES_NO_EVENT",
-    "Steps",
+    "FollowUp",
     "Survival",
     "check_event_count",
-    "events_and_times",
     "harrell_concordance",
     "kaplan_meier_chart",
     "life_tables",
     "median_times",
+    "read_follow_up",
     "refuse_survival",
     "risk_cutoffs",
     "risk_groups",

@@ -12,7 +12,7 @@ from mvda.data import Views
 from mvda.statistics import splitter
 from mvda.targets._baselines import SideBySide
 from mvda.targets.survival._baseline_hazard import baseline_hazard, overall_hazard, survival_curves
-from mvda.targets.survival._risk_sets import LifeTable, PartialLikelihood
+from mvda.targets.survival._risk_sets import FollowUp, LifeTable, PartialLikelihood
 
 #: From strong enough for tens of thousands of standardised columns, to next to none.
 _RIDGES = np.logspace(5, 0, 11)
@@ -37,17 +37,18 @@ class CoxBaseline(BaseEstimator):
         self.view = view
 
     def fit(self, X: Views, y: Array, groups: Array | None = None) -> Self:
-        """y has the fields "event" and "time"."""
-        event, time, ones = y["event"], y["time"], np.ones(len(y))
-        if not event.any():
+        """y has the fields of `FollowUp`."""
+        followed, ones = FollowUp.of(y), np.ones(len(y))
+        if not followed.event.any():
             raise ValueError("No training sample has an event.")
         self.columns_ = SideBySide(rotate=True).fit(self._own(X))
         Z = self.columns_.transform(self._own(X))
         Z = csr_array(Z) if issparse(Z) else Z
-        ridge = _best_ridge(Z, event, time, np.arange(len(y)) if groups is None else groups)
-        self.coef_ = cox_ridge(Z, PartialLikelihood(event, time, ones), ridge)
-        overall, pairs = overall_hazard(event, time, ones), np.column_stack([event, time])
-        self.hazard_ = baseline_hazard(overall, Z @ self.coef_, pairs, ones)
+        ridge = _best_ridge(Z, followed, np.arange(len(y)) if groups is None else groups)
+        self.coef_ = cox_ridge(Z, PartialLikelihood(followed, ones), ridge)
+        self.hazard_ = baseline_hazard(
+            overall_hazard(followed, ones), Z @ self.coef_, followed, ones
+        )
         return self
 
     def predict(self, X: Views) -> Array:
@@ -64,7 +65,7 @@ class KaplanMeierGuess(BaseEstimator):
     """The same risk and the same curve for every sample."""
 
     def fit(self, X: Any, y: Array) -> Self:
-        self.survival_ = LifeTable.of(y["event"], y["time"]).survival()
+        self.survival_ = LifeTable.of(FollowUp.of(y)).survival()
         return self
 
     def predict(self, X: Views) -> Array:
@@ -87,11 +88,11 @@ def cox_ridge(Z: Matrix, likelihood: PartialLikelihood, ridge: float) -> Array:
     return minimize(objective, 0 * units, jac=True, method="L-BFGS-B").x * units
 
 
-def _best_ridge(Z: Matrix, event: Array, time: Array, groups: Array) -> float:
+def _best_ridge(Z: Matrix, followed: FollowUp, groups: Array) -> float:
     """Lower the ridge while that lowers the loss of held-out rows."""
 
     def likelihood(rows: Array) -> PartialLikelihood:
-        return PartialLikelihood(event[rows], time[rows], np.ones(len(rows)))
+        return PartialLikelihood(followed.take(rows), np.ones(len(rows)))
 
     splits = splitter(_FOLDS, None, stratified=False, grouped=True).split(Z, groups=groups)
     folds = [(Z[a], likelihood(a), Z[b], likelihood(b)) for a, b in splits]

@@ -14,6 +14,7 @@ from mvda.targets.survival._kaplan_meier import (
     numbers_at_risk,
 )
 from mvda.targets.survival._metrics import event_rate
+from mvda.targets.survival._risk_sets import FollowUp
 
 _CALIBRATION_GROUPS = 5
 
@@ -22,7 +23,7 @@ def survival_exhibits(
     y: Array, outputs: Outputs, folds: Array, horizon: float
 ) -> dict[str, Chart | Counts]:
     """Kaplan-Meier curves by risk group; and at the `horizon`, calibration and net benefit."""
-    tables = life_tables(y[:, 0] > 0, y[:, 1], held_out_groups(outputs, folds))
+    tables = life_tables(FollowUp.of(y), held_out_groups(outputs, folds))
     at_risk, cut = numbers_at_risk(tables), "the thirds of the risks in training"
     if outputs("risk groups") is None:
         cut = "the thirds of these samples' own risks, since the model keeps no cut-offs"

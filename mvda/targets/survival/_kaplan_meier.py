@@ -9,7 +9,7 @@ import pandas as pd
 from mvda._types import Array
 from mvda.drawing import Chart
 from mvda.targets._metric import Outputs
-from mvda.targets.survival._risk_sets import LifeTable
+from mvda.targets.survival._risk_sets import FollowUp, LifeTable
 
 RISK_GROUPS = ["high risk", "medium risk", "low risk"]
 _ROUND_STEPS = np.array([1, 2, 5, 10])
@@ -40,10 +40,10 @@ def held_out_groups(outputs: Outputs, folds: Array) -> pd.Categorical:
     return risk_groups(np.asarray(outputs("predict")), folds)
 
 
-def life_tables(event: Array, time: Array, groups: pd.Categorical) -> dict[Any, LifeTable]:
+def life_tables(followed: FollowUp, groups: pd.Categorical) -> dict[Any, LifeTable]:
     """That of each group that has samples."""
     names = groups.remove_unused_categories().categories
-    return {name: LifeTable.of(event[groups == name], time[groups == name]) for name in names}
+    return {name: LifeTable.of(followed.take(groups == name)) for name in names}
 
 
 def kaplan_meier_chart(tables: Mapping[Any, LifeTable], caption: str) -> Chart:
@@ -69,7 +69,7 @@ def _band(table: LifeTable) -> tuple[Array, Array]:
     """Greenwood's 95% interval, on the log-log scale, at the corners of `_line`."""
     times, survival = _line(table)
     with np.errstate(divide="ignore", invalid="ignore"):  # it is undefined at 1 and at 0
-        variance = np.cumsum(table.hazards / (table.at_risk - table.events))
+        variance = np.nancumsum(table.hazards / (table.at_risk - table.events))
         variance = np.append(0, variance[table.times.searchsorted(times[1:])])
         power = np.exp(1.96 * np.sqrt(variance) / -np.log(survival))
     return survival**power, survival ** (1 / power)

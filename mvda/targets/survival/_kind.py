@@ -1,8 +1,8 @@
 """Times to an event: Y is a step on Cox's likelihood, and evidence is a log relative risk.
 
-Let H be the number of events that a sample of average risk would have had by a sample's time. At
-equal risks, the likelihood has the gradient event - H and about the curvature H. So the regression
-of (event - H) / mean(H) is a Newton step, which every kind of expert can take.
+Let H be the number of events that a sample of average risk would have had while a sample was
+followed. At equal risks, the likelihood has the gradient event - H and about the curvature H. So
+the regression of (event - H) / mean(H) is a Newton step, which every kind of expert can take.
 
 Weighting each row by its own H ranks no better. It also lets a kernel that interpolates betray
 its held-out targets, through an intercept that is not their weighted mean.
@@ -19,7 +19,7 @@ from mvda._parameters import check_positive
 from mvda._pipelines import last_step, last_step_and_input, steps_of
 from mvda._stored import stored
 from mvda._types import Array, PerSample
-from mvda.data import Views, known_labels, warn_of_leaks
+from mvda.data import Views, warn_of_leaks
 from mvda.drawing import Chart, Counts
 from mvda.messages import Note, Option, plain
 from mvda.targets._calibration import Calibrated, LinearCalibration, credibility
@@ -34,8 +34,13 @@ from mvda.targets.survival._exhibits import survival_exhibits
 from mvda.targets.survival._kaplan_meier import group_numbers, held_out_groups, risk_cutoffs
 from mvda.targets.survival._metrics import scored_times, survival_metrics
 from mvda.targets.survival._new_site import chance_of_only_events, fit_survival
-from mvda.targets.survival._reading import event_records, events_and_times, in_two_columns
-from mvda.targets.survival._risk_sets import LifeTable, PartialLikelihood, Steps
+from mvda.targets.survival._reading import (
+    event_records,
+    follow_up_of,
+    known_columns,
+    read_follow_up,
+)
+from mvda.targets.survival._risk_sets import FollowUp, LifeTable, PartialLikelihood, Steps
 from mvda.targets.survival._scores import harrell_concordance
 
 #: Curves are scored up to this quantile of the times. Beyond it, too few samples are followed.
@@ -47,7 +52,7 @@ _SLOPE_PRECISION, _STEEPEST = 2.0, 4.0
 @stored("Survival")
 @dataclass
 class Survival(TargetKind):
-    """y has a row for each sample: its event as 0 or 1, its time, and H. See `targets`."""
+    """y has a row for each sample: its event as 0 or 1, its time, H, and any entry."""
 
     #: The times of the curves' steps, and the cumulative hazard of all training rows there.
     times: Array
@@ -69,14 +74,14 @@ class Survival(TargetKind):
 
     @classmethod
     def read(cls, views: Views, y: PerSample) -> tuple[Self, Array]:
-        event, time = events_and_times(views, y)
-        if not event.any():
+        followed = read_follow_up(views, y)
+        if not followed.event.any():
             raise ValueError("No sample has an event, so none can be scored. True or 1 marks one.")
-        ones = np.ones(len(time))
-        return cls.of(event, time, ones), cls.targets(event, time, ones)
+        ones = np.ones(len(views))
+        return cls.of(followed, ones), cls.targets(followed, ones)
 
     def as_given(self, y: Array) -> Array:
-        return event_records(y[:, 0] > 0, y[:, 1])
+        return event_records(*FollowUp.of(y))
 
     sheet_columns: ClassVar[tuple[str, ...]] = ("time", "event")
     table_options: ClassVar[Mapping[str, str]] = {"times": "predict_survival"}
@@ -94,20 +99,20 @@ class Survival(TargetKind):
         return columns
 
     @classmethod
-    def of(cls, event: Array, time: Array, weights: Array) -> Self:
+    def of(cls, followed: FollowUp, weights: Array) -> Self:
         """The kind for these training rows, whose weights have a mean of 1."""
-        hazard, followed = overall_hazard(event, time, weights), time[weights > 0]
-        share, horizon = np.average(event, weights=weights), np.quantile(followed, _HORIZON)
-        return cls(hazard.times, hazard.values, *map(float, (followed.max(), share, horizon)))
+        hazard, times = overall_hazard(followed, weights), followed.time[weights > 0]
+        share, horizon = np.average(followed.event, weights=weights), np.quantile(times, _HORIZON)
+        return cls(hazard.times, hazard.values, *map(float, (times.max(), share, horizon)))
 
     @staticmethod
-    def targets(event: Array, time: Array, weights: Array, sites: Array | None = None) -> Array:
+    def targets(followed: FollowUp, weights: Array, sites: Array | None = None) -> Array:
         """y. H is Nelson and Aalen's estimate, within each site if there are several."""
-        y = np.column_stack([event, time, np.zeros(len(time))])
-        sites = np.zeros(len(time), int) if sites is None else sites
+        y = np.insert(np.column_stack([*followed.columns.values()]).astype(float), 2, 0, axis=1)
+        sites = np.zeros(len(y), int) if sites is None else sites
         for rows in np.split(np.argsort(sites), np.cumsum(np.bincount(sites))[:-1]):
-            table = LifeTable.of(event[rows], time[rows], weights[rows])
-            y[rows, 2] = table.cumulative_hazard().at(time[rows])
+            own = followed.take(rows)
+            y[rows, 2] = LifeTable.of(own, weights[rows]).cumulative_hazard().over(own)
         return y
 
     def warn_of_leaks(self, views: Views, y: Array) -> None:
@@ -119,7 +124,7 @@ class Survival(TargetKind):
         return 1
 
     def encode(self, y: Array) -> Array:
-        return (y[:, :1] - y[:, 2:]) / self.event_share
+        return self.signal(y) / self.event_share
 
     def strata(self, y: Array) -> Array:
         """Ranges of event - H: from long survivors to early events."""
@@ -162,7 +167,7 @@ class Survival(TargetKind):
         slope = best.x * credibility(gain, data.n_independent)
         bias = -slope * np.average(outputs, axis=0, weights=data.weights)
         calibration = LinearCalibration(np.array([slope]), bias)
-        strength = harrell_concordance(data.y[:, 0] > 0, data.y[:, 1], risk, data.votes)
+        strength = harrell_concordance(FollowUp.of(data.y), risk, data.votes)
         return Calibrated(calibration, calibration.evidence(outputs), gain, strength)
 
     def fused_loss(self, evidence: Array, data: TargetRows, shares: Array) -> tuple[float, Array]:
@@ -178,31 +183,41 @@ class Survival(TargetKind):
 
     def baseline_hazard(self, risk: Array, y: Array, weights: Array) -> Steps:
         """The cumulative hazard at a risk of 0, given held-out risks of some training rows."""
-        return baseline_hazard(Steps(self.times, self.hazard, 0.0), risk, y, weights)
+        return baseline_hazard(Steps(self.times, self.hazard, 0.0), risk, FollowUp.of(y), weights)
 
     def read_site_labels(self, model: Any, views: Views, y: PerSample) -> ReadLabels:
-        rows, given = known_labels(views, in_two_columns(y))
+        rows, columns = known_columns(views, y)
         if not len(rows):
             return ReadLabels(SiteLabels(rows, rows), self)
-        event, time = events_and_times(views[rows], given)
-        return ReadLabels(SiteLabels(rows, self.targets(event, time, np.ones(len(rows)))), self)
+        y = self.targets(follow_up_of(views[rows], *columns), np.ones(len(rows)))
+        return ReadLabels(SiteLabels(rows, y), self)
 
     def fit_site_labels(self, batch: SiteBatch, fit: SiteFit, labels: SiteLabels) -> SiteFit:
+        return self.recalibrated(batch, fit, labels, self.chance_of_only_events(labels.y))
+
+    def chance_of_only_events(self, y: Array) -> float:
+        """Return the chance that these rows were labelled because they had the event."""
+        return chance_of_only_events(y[:, 0], self.event_share)
+
+    def recalibrated(
+        self, batch: SiteBatch, fit: SiteFit, labels: SiteLabels, picked: float
+    ) -> SiteFit:
+        """Return `fit_site_labels`, given the chance that rows were `picked` for their event."""
         baseline = self.baseline_hazard(batch.held_out_evidence[:, 0], *batch.held_out)
-        event, time = labels.y[:, 0], labels.y[:, 1]
-        events = event * (time <= self.times[-1])  # later ones have no exposure
-        picked = chance_of_only_events(event, self.event_share)
-        return fit_survival(batch, fit, labels.rows, events, baseline.at(time), picked)
+        followed = FollowUp.of(labels.y)
+        events = 1.0 * followed.event * (followed.time <= self.times[-1])  # none later has exposure
+        return fit_survival(batch, fit, labels.rows, events, baseline.over(followed), picked)
 
     def site_score(self, evidence: Array, y: Array, mix: Array | None) -> SiteScore:
-        concordance = harrell_concordance(y[:, 0] > 0, y[:, 1], evidence[:, 0])
+        concordance = harrell_concordance(FollowUp.of(y), evidence[:, 0])
         return SiteScore("concordance", concordance, 1 - concordance)
 
     def with_focus(self, estimator: Any, y: Array, horizon: Any = None, **focus: Any) -> Self:
         """Without a `horizon`, take a round time about halfway through the follow-up."""
         super().with_focus(estimator, y, **focus)
         if horizon is None:
-            return replace(self, moment=float(f"{self.horizon / 2:.2g}"))
+            start = 0 if (entry := FollowUp.of(y).entry) is None else entry.min()
+            return replace(self, moment=float(f"{(start + self.horizon) / 2:.2g}"))
         check_positive("horizon", horizon)
         first = y[y[:, 0] > 0, 1].min()
         if not first <= horizon < self.longest:
@@ -251,7 +266,7 @@ class Survival(TargetKind):
 
     def signal(self, y: Array) -> Array:
         """Each sample's events, less those expected by its time: the martingale residuals."""
-        return y[:, :1] - y[:, 2:]
+        return y[:, :1] - y[:, 2:3]
 
     def additive_output(self, model: Any, views: Views) -> Array:
         return np.asarray(model.predict(views), float)[:, None]
@@ -277,7 +292,7 @@ class Survival(TargetKind):
     def prediction_columns(self, y: Array, outputs: Outputs, folds: Array) -> dict[str, Array]:
         risk: Any = outputs("predict")
         groups = np.asarray(held_out_groups(outputs, folds))
-        return {"event": y[:, 0] > 0, "time": y[:, 1], "risk": risk, "risk_group": groups}
+        return FollowUp.of(y).columns | {"risk": risk, "risk_group": groups}
 
     def exhibits(self, y: Array, outputs: Outputs, folds: Array) -> dict[str, Chart | Counts]:
         return survival_exhibits(y, outputs, folds, self.moment)
@@ -288,4 +303,4 @@ def _likelihood(data: TargetRows, weights: Array | None = None) -> PartialLikeli
     events = data.votes * data.y[:, 0]
     scale = events.sum() / (events @ events) if events.any() else 1.0
     weights = scale * (data.votes if weights is None else weights)
-    return PartialLikelihood(data.y[:, 0], data.y[:, 1], weights, data.sites)
+    return PartialLikelihood(FollowUp.of(data.y), weights, data.sites)

@@ -10,7 +10,7 @@ from mvda._types import Array
 from mvda.messages import plain
 from mvda.targets._metric import Metric
 from mvda.targets.survival._kaplan_meier import RISK_GROUPS
-from mvda.targets.survival._risk_sets import LifeTable, PartialLikelihood
+from mvda.targets.survival._risk_sets import FollowUp, LifeTable, PartialLikelihood
 from mvda.targets.survival._scores import (
     brier_scores,
     dynamic_auc,
@@ -67,23 +67,23 @@ def survival_metrics(last: float, horizon: float) -> dict[str, Metric]:
 
 def event_rate(y: Array, horizon: float) -> float:
     """Return Kaplan and Meier's estimate of the share with the event by the `horizon`."""
-    return float(1 - LifeTable.of(y[:, 0] > 0, y[:, 1]).survival().at(horizon))
+    return float(1 - LifeTable.of(FollowUp.of(y)).survival().at(horizon))
 
 
 def _harrell(y: Array, risk: Array, folds: Array) -> float:
-    return harrell_concordance(y[:, 0] > 0, y[:, 1], risk, folds=folds)
+    return harrell_concordance(FollowUp.of(y), risk, folds=folds)
 
 
 def _uno(last: float, y: Array, risk: Array, folds: Array) -> float:
-    return uno_concordance(y[:, 0] > 0, y[:, 1], risk, last, folds)
+    return uno_concordance(FollowUp.of(y), risk, last, folds)
 
 
 def _auc(horizon: float, y: Array, risk: Array, folds: Array) -> float:
-    return dynamic_auc(y[:, 0] > 0, y[:, 1], risk, horizon, folds)
+    return dynamic_auc(FollowUp.of(y), risk, horizon, folds)
 
 
 def _mean_brier(times: Array, which: slice, y: Array, survival: Array) -> float:
-    return brier_scores(y[:, 0] > 0, y[:, 1], survival[:, which], times[which]).mean()
+    return brier_scores(FollowUp.of(y), survival[:, which], times[which]).mean()
 
 
 def _observed_expected(horizon: float, y: Array, survival: Array) -> float:
@@ -96,20 +96,21 @@ def _observed_expected(horizon: float, y: Array, survival: Array) -> float:
 def _slope(horizon: float, y: Array, survival: Array, folds: Array) -> float:
     """Cox's coefficient of the predicted log cumulative hazard, up to the horizon."""
     hazard = np.log(-np.log(survival[:, -1].clip(1e-12, 1 - 1e-12)))
-    return _cox_slope((y[:, 0] > 0) & (y[:, 1] <= horizon), y[:, 1], hazard, folds)
+    followed = FollowUp.of(y)._replace(event=(y[:, 0] > 0) & (y[:, 1] <= horizon))
+    return _cox_slope(followed, hazard, folds)
 
 
 def _hazard_ratio(code: int, y: Array, groups: Array, folds: Array) -> float:
     two = (groups == code) | (groups == len(RISK_GROUPS) - 1)
-    slope = _cox_slope(y[two, 0] > 0, y[two, 1], 1.0 * (groups[two] == code), folds[two])
+    slope = _cox_slope(FollowUp.of(y[two]), 1.0 * (groups[two] == code), folds[two])
     return float(np.exp(slope))
 
 
-def _cox_slope(event: Array, time: Array, x: Array, folds: Array) -> float:
+def _cox_slope(followed: FollowUp, x: Array, folds: Array) -> float:
     """Return the coefficient of x in Cox's regression within the folds; NaN if it has none."""
-    if not event.any() or np.ptp(x) < 1e-9:
+    if not followed.event.any() or np.ptp(x) < 1e-9:
         return np.nan
-    likelihood, reach = PartialLikelihood(event, time, np.ones(len(x)), folds), _STEEPEST / x.std()
+    likelihood, reach = PartialLikelihood(followed, np.ones(len(x)), folds), _STEEPEST / x.std()
 
     def gradient(slope: float) -> float:
         return float(likelihood.loss(slope * x)[1] @ x)

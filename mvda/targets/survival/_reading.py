@@ -8,12 +8,15 @@ import numpy as np
 import pandas as pd
 
 from mvda._types import Array, PerSample
-from mvda.data import Views, is_dask, per_sample, refuse_unlabelled
-from mvda.messages import Name, listed, warn
+from mvda.data import Views, is_dask, known_labels, per_sample, refuse_unlabelled
+from mvda.messages import Name, Note, listed, warn
 from mvda.targets._codes import refuse_codes
+from mvda.targets.survival._risk_sets import FollowUp, LifeTable
 
 #: With fewer events than the first nothing is fitted, and the second gets a warning.
 _LEAST_EVENTS, _FEW_EVENTS = 3, 10
+#: An event that leaves fewer at risk than this, before the most have entered, gets a warning.
+_FEW_AT_RISK = 5
 #: A column with such a name may well be True where there was no event.
 NAMES_NO_EVENT = re.compile("cens|alive|living|surviv|free", re.IGNORECASE)
 #: Names of columns that usually hold a follow-up time.
@@ -27,50 +30,88 @@ _FORMS = (
 )
 
 
-def events_and_times(views: Views, y: PerSample) -> tuple[Array, Array]:
-    """Boolean events and non-negative times, in memory and in the order of the samples."""
+def read_follow_up(views: Views, y: PerSample) -> FollowUp:
+    """Return a user's events and times, checked, in memory and in the order of the samples."""
+    return follow_up_of(views, *target_columns(views, y))
+
+
+def target_columns(views: Views, y: PerSample) -> list[Array]:
+    """Return the events, the times and any entries, unchecked but in the order of the samples."""
     if y is None:
         raise ValueError(f"This estimator requires y to be passed, but it is None. {_FORMS}")
-    event, time = (per_sample(views, column) for column in _two_columns(y))
-    return _events(views, event, time), _times(views, time)
+    return [per_sample(views, column) for column in _columns(y)]
 
 
-def event_records(event: Array, time: Array) -> Array:
-    """Both in one structured array, as scikit-survival holds them."""
-    records = np.empty(len(time), [("event", bool), ("time", float)])
-    records["event"], records["time"] = event, time
+def known_columns(views: Views, y: PerSample) -> tuple[Array, list[Array]]:
+    """Return the positions of the samples that have a target, and their `target_columns`."""
+    columns = _columns(y)
+    if isinstance(y, pd.DataFrame):
+        table = pd.concat(columns, axis=1)
+    else:
+        table = np.column_stack([column.astype(object) for column in columns])
+    rows, given = known_labels(views, table)
+    return rows, list(given.T)
+
+
+def follow_up_of(views: Views, event: Array, time: Array, entry: Array | None = None) -> FollowUp:
+    """Check the `target_columns` of one kind of event."""
+    event, time = _events(views, event, time), _times(views, time, "time")
+    if entry is None or not (entry := _times(views, entry, "entry time")).any():
+        return FollowUp(event, time)
+    if (late := (entry >= time) & (entry > 0)).any():
+        raise ValueError(
+            f"Samples {listed(views.ids[late])} do not enter before their time, so they are never "
+            "at risk. The entry and the time both count from the same origin, such as diagnosis: "
+            "correct them, or leave these samples out."
+        )
+    return FollowUp(event, time, entry)
+
+
+def event_records(event: Array, time: Array, entry: Array | None = None) -> Array:
+    """Return them in one structured array, as scikit-survival holds the first two."""
+    columns = FollowUp(event, time, entry).columns
+    records = np.empty(len(time), [(name, x.dtype) for name, x in columns.items()])
+    for name, column in columns.items():
+        records[name] = column
     return records
 
 
-def in_two_columns(y: PerSample) -> pd.DataFrame | Array:
-    """The events and then the times, still unchecked, and with their ids if they have any."""
-    columns = _two_columns(y)
-    if isinstance(y, pd.DataFrame):
-        return pd.concat(columns, axis=1, keys=["event", "time"])
-    return np.column_stack([column.astype(object) for column in columns])
-
-
-def check_event_count(event: Array, time: Array) -> None:
+def check_event_count(followed: FollowUp, what: str = "an event") -> None:
     """Refuse training targets that hardly order any samples; warn if they order few."""
-    count = np.count_nonzero(event)
+    event, time, count = followed.event, followed.time, np.count_nonzero(followed.event)
     if count < _LEAST_EVENTS:
         raise ValueError(
-            f"Only {count} of the {len(event)} samples have an event; at least {_LEAST_EVENTS} are "
-            "needed. True or 1 must mark the event."
+            f"Only {count} of the {len(event)} samples have {what}; at least {_LEAST_EVENTS} are "
+            "needed. Check which values mark the events, or join a rare cause with another."
         )
     if event[time >= time[event].min()].all() and np.ptp(time[event]) == 0:
         raise ValueError("All events are at one time, and no sample is known to outlast it.")
     if count < _FEW_EVENTS:
         warn(
-            "Only {count} of the {total} samples have an event, so the risks and curves say "
-            "little.",
+            "Only {count} of the {total} samples have {what}, so the risks and curves say little.",
             count=count,
             total=len(event),
+            what=what,
+        )
+    if followed.entry is not None:
+        _warn_of_few_at_risk(LifeTable.of(followed))
+
+
+def _warn_of_few_at_risk(table: LifeTable) -> None:
+    """Warn of an early event among so few samples that it takes much off every curve."""
+    few = (table.events > 0) & (table.at_risk - table.events < _FEW_AT_RISK)
+    if len(early := np.flatnonzero(few[: table.at_risk.argmax()])):
+        warn(
+            "Only {count} samples are at risk at the event at time {time:g}, so all curves are "
+            "unsure from there on. For survival given no event by a later time, raise the earlier "
+            "entries to that time, and leave out the samples that end before it.",
+            count=int(table.at_risk[early[-1]]),
+            time=table.times[early[-1]],
         )
 
 
-def _two_columns(y: Any) -> tuple[Any, Any]:
-    """The column of events and that of times, with their ids if they have any."""
+def _columns(y: Any) -> tuple[Any, ...]:
+    """The columns of events, of times and of any entries, with their ids if they have any."""
     if is_dask(y):
         y = y.compute()
     fields: Any = getattr(getattr(y, "dtype", None), "names", None) or ()
@@ -83,7 +124,13 @@ def _two_columns(y: Any) -> tuple[Any, Any]:
         return y[:, 0], y[:, 1]
     by_word = {str(name).lower(): name for name in names}
     if {"event", "time"} <= set(by_word):
-        return y[by_word["event"]], y[by_word["time"]]
+        used = [by_word[word] for word in FollowUp._fields if word in by_word]
+        if others := [name for name in names if name not in used]:
+            raise ValueError(
+                f"y's column {listed(others)} is not understood. Name the time from which a sample "
+                "is at risk 'entry', and leave out all columns but that, 'event' and 'time'."
+            )
+        return tuple(y[name] for name in used)
     if len(names) == 2:
         for event, time in (names, names[::-1]):
             if y[event].dtype.kind == "b" and not NAMES_NO_EVENT.search(str(event)):
@@ -96,32 +143,36 @@ def _events(views: Views, values: Array, time: Array) -> Array:
         return values.astype(bool)
     if len(odd) > 2 and all(value in (0, 1) for value in pd.unique(time)):
         raise ValueError("y's first column looks like the times. Pass the events first.")
-    raise ValueError(
-        f"The events must be True or 1 where the event happened, and False or 0 where it had not "
-        f"yet, but they hold {listed(pd.unique(values))}, first at sample "
-        f"{listed(views.ids[values == odd[0]][:1])}. Say which value is the event, as in "
+    template = (
+        "The events must be True or 1 where the event happened, and False or 0 where it had not "
+        "yet, but they hold {values}, first at sample {first}. Say which value is the event, as in "
         "y['event'] = status == 2, or status == 'Dead'."
     )
+    if len(distinct := pd.unique(values)) > 2:
+        template += " If they are causes of which one prevents the others, use {model}."
+    first, model = listed(views.ids[values == odd[0]][:1]), Name("mvda.LandmarkCompetingRisks")
+    raise ValueError(Note(template, values=listed(distinct), first=first, model=model))
 
 
-def _times(views: Views, values: Array) -> Array:
+def _times(views: Views, values: Array, what: str) -> Array:
     if values.dtype.kind in "bcmM":
         raise ValueError(
-            f"The times must be numbers, not {values.dtype}. For dates, pass (end - start).dt.days."
+            f"The {what}s must be numbers, not {values.dtype}. For dates, pass "
+            "(end - start).dt.days."
         )
     time = np.asarray(pd.to_numeric(values, errors="coerce"), float)
     if (odd := np.isnan(time)).any():
         raise ValueError(
-            f"The times must be numbers, but those of samples {listed(views.ids[odd])} are "
+            f"The {what}s must be numbers, but those of samples {listed(views.ids[odd])} are "
             f"{listed(values[odd])}."
         )
-    refuse_unlabelled(views, np.isinf(time), "time")
+    refuse_unlabelled(views, np.isinf(time), what)
     if (negative := time < 0).any():
         raise ValueError(
-            f"The times of samples {listed(views.ids[negative])} are negative. A time counts from "
-            "the start of follow-up: correct them, or leave these samples out."
+            f"The {what}s of samples {listed(views.ids[negative])} are negative. A time counts "
+            "from the start of follow-up: correct them, or leave these samples out."
         )
-    refuse_codes(time, "time")
+    refuse_codes(time, what)
     return time
 
 

@@ -5,60 +5,87 @@ import numpy as np
 from mvda._types import Array
 from mvda.kernels import compiled
 from mvda.targets._metric import rows_of_folds
-from mvda.targets.survival._risk_sets import LifeTable
+from mvda.targets.survival._risk_sets import FollowUp, LifeTable
 
 
 def harrell_concordance(
-    event: Array, time: Array, risk: Array, weights: Array | None = None, folds: Array | None = None
+    followed: FollowUp, risk: Array, weights: Array | None = None, folds: Array | None = None
 ) -> float:
     """Of the pairs whose order is known, the share in which the earlier has the higher risk.
 
     Tied risks count half, and a pair weighs the product of its weights. NaN without such pairs.
-    With `folds`, only pairs within a fold count.
+    The later must have entered by the earlier's event. With `folds`, only pairs in a fold count.
     """
-    weights = np.ones(len(time)) if weights is None else weights
-    return _concordance(event, time, risk, weights * event, weights, folds)
+    weights = np.ones(len(risk)) if weights is None else weights
+    return _concordance(followed, risk, weights * followed.event, weights, folds)
 
 
 def uno_concordance(
-    event: Array, time: Array, risk: Array, horizon: float, folds: Array | None = None
+    followed: FollowUp, risk: Array, horizon: float, folds: Array | None = None
 ) -> float:
-    """The same for events before the `horizon`, weighted as if none were censored (Uno 2011)."""
-    followed = LifeTable.of(event, time).follow_up().before(time)
-    as_earlier = (event & (time < horizon)) / followed**2
-    return _concordance(event, time, risk, as_earlier, np.ones(len(time)), folds)
+    """The same for events before the `horizon`, weighted as if all were followed (Uno 2011)."""
+    as_earlier = (followed.time < horizon) * _event_shares(followed) ** 2
+    return _concordance(followed, risk, as_earlier, np.ones(len(risk)), folds)
 
 
-def dynamic_auc(event: Array, time: Array, risk: Array, horizon: float, folds: Array) -> float:
+def dynamic_auc(
+    followed: FollowUp, risk: Array, horizon: float, folds: Array, counts: Array | bool = True
+) -> float:
     """The AUC of those with the event by the `horizon` against those still without it.
 
-    The first are weighted as if none were censored (Uno et al. 2007).
+    Samples are weighted as if all were followed (Uno et al. 2007). One whose event is not among
+    those that `counts` marks is a control (Blanche et al. 2013).
     """
-    cases, controls = event & (time <= horizon), time > horizon
-    weights = cases / LifeTable.of(event, time).follow_up().before(time)
-    return _concordance(cases, controls.astype(int), risk, weights, 1.0 * controls, folds)
+    ended, free = (x[:, 0] for x in _known_states(followed, np.array([horizon])))
+    cases = counts & (ended > 0)
+    pairs = FollowUp(cases, 1.0 * ~cases)
+    return _concordance(pairs, risk, ended * cases, np.nan_to_num(free) + ended * ~cases, folds)
 
 
-def brier_scores(event: Array, time: Array, survival: Array, times: Array) -> Array:
+def brier_scores(
+    followed: FollowUp, survival: Array, times: Array, counts: Array | bool = True
+) -> Array:
     """At each of the `times`, the mean squared error of the probabilities in `survival`.
 
-    Samples whose state is known stand in for the censored ones (Graf et al. 1999). NaN at a time
-    by which follow-up has ended.
+    They are those of no event among the ones that `counts` marks. Samples whose state is known
+    stand in for the others (Graf et al. 1999). NaN at a time by which follow-up has ended.
     """
-    follow_up = LifeTable.of(event, time).follow_up()
-    alive, followed = time[:, None] > times, follow_up.at(times)
-    of_dead = (event / follow_up.before(time)) @ (~alive * survival**2)
-    of_alive = np.sum(alive * (1 - survival) ** 2, axis=0) / np.where(followed, followed, np.nan)
-    return (of_dead + of_alive) / len(time)
+    ended, free = _known_states(followed, times)
+    cases = ended * np.reshape(counts, (-1, 1))
+    return np.sum(cases * survival**2 + (free + ended - cases) * (1 - survival) ** 2, axis=0)
+
+
+def _event_shares(followed: FollowUp) -> Array:
+    return followed.event * LifeTable.of(followed).event_shares(followed.time)
+
+
+def _known_states(followed: FollowUp, times: Array) -> tuple[Array, Array]:
+    """Return by (sample, time) the share of all for which each stands: with an event, and without.
+
+    At a time at which nobody has entered, those who will enter stand for the second.
+    """
+    later = followed.time[:, None] > times
+    free = later & followed.has_entered(times)
+    free = np.where(free.any(axis=0), free, later)
+    counts = np.where(free.any(axis=0), free.sum(axis=0), np.nan)
+    left = LifeTable.of(followed).survival().at(times)
+    shares = np.where(left > 0, left / counts, 0)
+    return ~later * _event_shares(followed)[:, None], free * shares
 
 
 def _concordance(
-    event: Array, time: Array, risk: Array, as_earlier: Array, as_later: Array, folds: Array | None
+    followed: FollowUp, risk: Array, as_earlier: Array, as_later: Array, folds: Array | None
 ) -> float:
+    samples, signs, event, time = followed.signed()
+    risk, as_earlier, as_later = (
+        risk[samples],
+        event * as_earlier[samples],
+        signs * as_later[samples],
+    )
     # A sample that is censored at the time of an event has outlived it.
     moments = 2 * np.unique(time, return_inverse=True)[1] + ~event
     right = known = 0.0
-    for rows in rows_of_folds(np.zeros(len(time)) if folds is None else folds):
+    for rows in rows_of_folds(np.zeros(len(time)) if folds is None else folds[samples]):
         rows = rows[np.argsort(-moments[rows])]
         ranks = np.unique(risk[rows], return_inverse=True)[1]
         pairs = _count_pairs(moments[rows], ranks, as_earlier[rows], as_later[rows])
