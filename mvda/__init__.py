@@ -10,7 +10,13 @@ if TYPE_CHECKING:
     from mvda.data import Precomputed, Views
     from mvda.inspection import Evaluation, Explanation, evaluate, explain
     from mvda.io import read_labels, read_views
-    from mvda.learner import ColumnExpert, LandmarkClassifier, LandmarkRegressor, LandmarkSurvival
+    from mvda.learner import (
+        ColumnExpert,
+        LandmarkClassifier,
+        LandmarkCompetingRisks,
+        LandmarkRegressor,
+        LandmarkSurvival,
+    )
     from mvda.multiview import (
         MVLSVM,
         SVM2K,
@@ -33,6 +39,7 @@ __all__ = [
     "Explanation",
     "LandmarkClassifier",
     "LandmarkClustering",
+    "LandmarkCompetingRisks",
     "LandmarkFactors",
     "LandmarkImputer",
     "LandmarkProjection",
@@ -82,7 +89,13 @@ _PACKAGES = {
     "data": ("Precomputed", "Views"),
     "inspection": ("Evaluation", "Explanation", "evaluate", "explain"),
     "io": ("read_labels", "read_views"),
-    "learner": ("ColumnExpert", "LandmarkClassifier", "LandmarkRegressor", "LandmarkSurvival"),
+    "learner": (
+        "ColumnExpert",
+        "LandmarkClassifier",
+        "LandmarkCompetingRisks",
+        "LandmarkRegressor",
+        "LandmarkSurvival",
+    ),
     "multiview": ("LandmarkClustering", "LandmarkFactors", "LandmarkImputer", "LandmarkProjection")
     + ("MVLSVM", "MVMLClassifier", "MVMLRegressor", "PerView", "SVM2K"),
     "persistence": ("load", "save"),

@@ -39,20 +39,26 @@ A, B = (np.c_[LATENT, np.zeros((220, 2))] + RNG.normal(6, 0.4, (220, 4)) for _ i
 GAPS, LACKS = RNG.random((2, 220, 4)) < 0.06, RNG.integers(5, size=220)
 ONSET, END = RNG.exponential(np.exp(-LATENT[:, 0])), RNG.exponential(20, 220)
 NUMBERS = LATENT + RNG.normal(0, 0.4, (220, 2))
+RIVAL = RNG.exponential(np.exp(LATENT[:, 0] / 2 - LATENT[:, 1]))
+ENDINGS = np.c_[END, ONSET, RIVAL]
 WORDS = np.array(["ash", "elm", "oak"], object)[GROUP]
 
 CLASSES = {
     "two classes": (GROUP == 2).astype(int),
     "many classes": GROUP,
     "text labels": WORDS,
+    "ordered classes": WORDS,
     "partly labelled": WORDS,
 }
 TARGETS = CLASSES | {
     "one number": NUMBERS[:, 0],
     "several numbers": NUMBERS,
     "survival": np.c_[ONSET < END, np.minimum(ONSET, END)],
+    "competing risks": np.c_[ENDINGS.argmin(axis=1), ENDINGS.min(axis=1)],
     "none": GROUP,
 }
+#: The targets that are events and times, with their models.
+EVENTS = {"survival": mvda.LandmarkSurvival, "competing risks": mvda.LandmarkCompetingRisks}
 
 
 def frame(values, rows):
@@ -143,8 +149,11 @@ class Case:
         if known is None and self.target == "partly labelled":
             known = rows % 4 > 0
         y, known = TARGETS[self.target][rows], np.full(len(rows), True) if known is None else known
+        if self.target == "ordered classes":
+            y = pd.Categorical(np.where(known, y, None), ["oak", "elm", "ash"], ordered=True)
+            return pd.Series(y, IDS[rows], name="y")[known][::-1] if self.input in WITH_IDS else y
         if self.input in WITH_IDS:
-            names = ["event", "time"] if self.target == "survival" else ["first", "second"]
+            names = ["event", "time"] if self.target in EVENTS else ["first", "second"]
             one = y.ndim == 1
             table = pd.Series(y, IDS[rows], name="y") if one else pd.DataFrame(y, IDS[rows], names)
             return table[known].iloc[::-1]
@@ -168,7 +177,7 @@ class Case:
         if self.target in CLASSES:
             partly = self.target == "partly labelled"
             return mvda.LandmarkClassifier(partly_labelled=partly, random_state=0, **parameters)
-        kind = mvda.LandmarkSurvival if self.target == "survival" else mvda.LandmarkRegressor
+        kind = EVENTS.get(self.target, mvda.LandmarkRegressor)
         return kind(random_state=0, **parameters)
 
     def quick_estimator(self):
@@ -190,8 +199,10 @@ class Case:
     def skill(self, predictions, rows=NEW):
         """0 for a guess, and 1 for the truth."""
         true, predictions = TARGETS[self.target][rows], np.asarray(predictions)
-        if self.target == "survival":
-            return 2 * concordance_index_censored(true[:, 0] > 0, true[:, 1], predictions)[0] - 1
+        if self.target in EVENTS:
+            risks = enumerate(predictions.reshape(len(true), -1).T, 1)
+            found = [concordance_index_censored(true[:, 0] == k, true[:, 1], x) for k, x in risks]
+            return 2 * np.mean([own[0] for own in found]) - 1
         if self.target in ("one number", "several numbers"):
             return r2_score(true, predictions)
         assert self.target == "none" or np.mean(predictions == true) > 0.5
@@ -234,6 +245,8 @@ def uncertainty(case):
             return model.predict_set(X, 0.9)
         if case.target == "survival":
             return model.predict_survival(X, [0.1, 1.0])
+        if case.target == "competing risks":
+            return model.predict_incidence(X, [0.1, 1.0])
         return model.predict_proba(X) if case.target == "none" else model.predict_interval(X, 0.9)
 
     found = np.asarray(output(case.X(NEW)))
@@ -243,6 +256,9 @@ def uncertainty(case):
     elif case.target == "survival":
         assert (found[:, 0] > found[:, 1]).all()
         assert_allclose(found.mean(axis=0), (ONSET[NEW, None] > [0.1, 1]).mean(axis=0), atol=0.12)
+    elif case.target == "competing risks":
+        had = (true[:, 0] == [[1], [2]])[..., None] & (true[:, 1:] <= [0.1, 1])
+        assert_allclose(found.mean(axis=0), had.mean(axis=1), atol=0.12)
     elif case.target == "none":
         assert_array_equal(found.argmax(axis=1), case.predictions)
     else:
@@ -251,7 +267,7 @@ def uncertainty(case):
 
 
 def explain(case):
-    X, target = case.X(NEW), 1 if case.target == "several numbers" else None
+    X, target = case.X(NEW), {"several numbers": 1, "competing risks": 2}.get(case.target)
     found = mvda.explain(case.model, X, target)
     if case.target in CLASSES:
         logs = np.sort(np.asarray(case.model.predict_log_proba(X)))
@@ -357,10 +373,12 @@ def command_line(case):
 
 
 FLAGS = {
+    "ordered classes": "--order oak,elm,ash",
     "partly labelled": "--partly-labelled",
     "one number": "--model landmark-regressor",
     "several numbers": "--model landmark-regressor --label-column first --label-column second",
     "survival": "--time-column time --event-column event",
+    "competing risks": "--time-column time --event-column event --censored-value 0",
 }
 
 
@@ -447,9 +465,9 @@ PAIRS = {
     "sparse": "many classes",
     "kernel": "one number",
     "only precomputed": "two classes",
-    "memory maps": "one number",
+    "memory maps": "ordered classes",
     "dask": "two classes",
-    "single view": "survival",
+    "single view": "competing risks",
 }
 
 
@@ -501,6 +519,9 @@ def test_no_transformer_lets_a_pipeline_take_labels_in_another_order(kind, case_
         ("survival", "text labels", "event"),
         ("survival", "several numbers", "event"),
         ("survival", "none", "requires y"),
+        ("survival", "competing risks", "use mvda.LandmarkCompetingRisks"),
+        ("competing risks", "survival", "use mvda.LandmarkSurvival"),
+        ("competing risks", "several numbers", "cause as its event|which is the event"),
     ],
 )
 def test_a_model_refuses_another_kind_of_target(model, target, reason, input, case_of):

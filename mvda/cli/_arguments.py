@@ -6,6 +6,7 @@ MODELS = {
     "landmark": "LandmarkClassifier",
     "landmark-regressor": "LandmarkRegressor",
     "landmark-survival": "LandmarkSurvival",
+    "landmark-competing-risks": "LandmarkCompetingRisks",
     "mvlsvm": "MVLSVM",
     "svm2k": "SVM2K",
     "mvml": "MVMLClassifier",
@@ -71,6 +72,7 @@ def add_labels(sub: ArgumentParser, *, training: bool) -> None:
         metavar="COLUMN",
         help="needed if there are several; repeat it to predict several numbers",
     )
+    add("--order", metavar="LOW,...,HIGH", help="the classes in their order, as stages have one")
     add(
         "--time-column",
         action="append",
@@ -85,6 +87,11 @@ def add_labels(sub: ArgumentParser, *, training: bool) -> None:
         default=[],
         metavar="VALUE",
         help="what else marks the event, such as 2 or Dead; can be repeated",
+    )
+    add(
+        "--censored-value",
+        metavar="VALUE",
+        help="for competing risks: this value of the events is censored, and the others are causes",
     )
     add("--entry-column", metavar="COLUMN", help="the time from which each sample was at risk")
     if training:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
+from sklearn.base import is_classifier
 
 from mvda._pipelines import last_step
 from mvda._types import Array
 from mvda.cli._inputs import view_files
 from mvda.cli._outputs import note
 from mvda.cli._sample_sheet import SampleSheet
-from mvda.cli._survival import events_and_times
+from mvda.cli._survival import events_and_times, has_causes
 from mvda.data import Views, warn_of_near_labels
 from mvda.io import ARCHIVES, warn_of_near_ids
 from mvda.messages import Option, listed, warn
@@ -43,13 +44,14 @@ def read_labelled(args: Namespace, model: Any, *, partly: bool = False) -> Label
     """The samples that have a label. With `partly` all samples, and the labels of some."""
     _check_flags(args, model)
     sheet = SampleSheet(args, model)
-    y = events_and_times(sheet, args) if args.event_column else _targets(sheet, model)
+    y = events_and_times(sheet, args, model) if args.event_column else _targets(sheet, model)
     X = sheet.reading.views
     has_label = _matched(X, y.index, sheet.origin, partly)
     if has_label.all():
         y = X.align(y)
     else:
         y, X = y.loc[X.ids[has_label]], X if partly else X[has_label]
+    y = _in_order(y, args.order) if args.order else y
     groups, sites = sheet.complete("group", X.ids), sheet.complete("site", X.ids)
     extra = (sheet.with_gaps(roles, X.ids) for roles in (sheet.subgroup_roles, ["reference"]))
     return LabelledSheet(X, y, groups, sites, sheet.reading.codes, *extra)
@@ -65,6 +67,11 @@ def read_training_data(args: Namespace, model: Any) -> LabelledSheet:
 
 def _check_flags(args: Namespace, model: Any) -> None:
     """Refuse flags that do not name the columns that this model's targets consist of."""
+    if args.censored_value and not has_causes(model):
+        name = type(last_step(model)).__name__
+        raise ValueError(f"--censored-value is for competing risks, not for a {name}.")
+    if args.order and not is_classifier(model):
+        raise ValueError(f"--order is for classes, not for a {type(last_step(model)).__name__}.")
     if "event" in kind_of(model).sheet_columns:
         if args.label_column or not (args.time_column and args.event_column):
             raise ValueError(
@@ -104,6 +111,17 @@ def _labels(sheet: SampleSheet, model: Any, role: str) -> pd.Series:
                     option=Option("drop", labels.name),
                 )
     return labels
+
+
+def _in_order(y: pd.Series | pd.DataFrame, text: str) -> pd.Series | pd.DataFrame:
+    """The labels as an ordered Categorical. `text` has their names, with commas between."""
+    names = [name.strip() for name in text.split(",")]
+    labels = {str(label): label for label in pd.unique(y.to_numpy().ravel()).tolist()}
+    if len(set(names)) < len(names) or not set(labels) <= set(names):
+        raise ValueError(
+            f"--order must name each class once, with commas between: {listed(sorted(labels), 20)}."
+        )
+    return y.astype(pd.CategoricalDtype([labels[x] for x in names if x in labels], ordered=True))
 
 
 def _matched(X: Views, labelled: pd.Index, origin: str, partly: bool) -> Array:

@@ -20,8 +20,10 @@ def chosen_estimator(args: Namespace) -> Any:
     """A new estimator of the kind that `--model` names, or that the flags for survival imply."""
     survival = args.time_column or args.event_column or args.event_value
     default = "landmark-survival" if survival else "landmark"
-    name = MODELS[args.model or default]
+    name = MODELS[args.model or ("landmark-competing-risks" if args.censored_value else default)]
     model = new_estimator(name, args)
+    if args.censored_value and "censored" in model.get_params():
+        model.set_params(censored=args.censored_value)
     if args.partly_labelled:
         if "partly_labelled" not in model.get_params():
             raise ValueError(f"--partly-labelled is for the default classifier, not for {name}.")

@@ -1,25 +1,37 @@
 """From `--time-column`, `--event-column` and `--event-value` to events and times."""
 
 from argparse import Namespace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from mvda._pipelines import last_step
 from mvda.cli._outputs import note
 from mvda.cli._sample_sheet import SampleSheet
-from mvda.messages import listed
+from mvda.messages import listed, warn
+from mvda.targets.competing_risks import censored_among, censoring_of
 from mvda.targets.survival import NAMES_NO_EVENT
 
 _PLAIN_EVENTS = {"0": False, "1": True, "false": False, "true": True}
+_FOR_CAUSES = (
+    "For causes of which one prevents the others (LandmarkCompetingRisks), name the one value that "
+    "is censored with --censored-value instead."
+)
 #: Unknown times are refused if their shares among the events and the censored differ by more than
 #: this, unless they are fewer than these, as chance would have it in a small sheet.
 _ONE_SIDED, _FEW_SAMPLES = 0.25, 5
 
 
-def events_and_times(sheet: SampleSheet, args: Namespace) -> pd.DataFrame:
+def has_causes(model: Any) -> bool:
+    """Return whether the model's events are causes, and not just true or false."""
+    return hasattr(last_step(model), "predict_incidence")
+
+
+def events_and_times(sheet: SampleSheet, args: Namespace, model: Any) -> pd.DataFrame:
     """The columns `event`, `time` and any `entry`, for the samples that have the first two."""
-    status = sheet.known("event")
-    event = _events(status, args.event_value)
+    status, by_cause = sheet.known("event"), has_causes(model)
+    event = _any_cause(status, args, model) if by_cause else _events(status, args.event_value)
     times = pd.concat([sheet.known(role).reindex(event.index) for role in sheet.time_roles], axis=1)
     time = _merged_times(times, event)
     _refuse_one_sided(time, event, listed(times.columns))
@@ -27,7 +39,7 @@ def events_and_times(sheet: SampleSheet, args: Namespace) -> pd.DataFrame:
         f"In {status.name!r}, the event is {listed(status[event].unique()) or 'nowhere'}; "
         f"censored is {listed(status[~event].unique()) or 'nowhere'}."
     )
-    y = pd.concat({"event": event, "time": time}, axis=1).dropna()
+    y = pd.concat({"event": status if by_cause else event, "time": time}, axis=1).dropna()
     return y if (entry := sheet.complete("entry", y.index)) is None else y.assign(entry=entry)
 
 
@@ -63,6 +75,17 @@ def _refuse_one_sided(time: pd.Series, event: pd.Series, columns: str) -> None:
         )
 
 
+def _any_cause(status: pd.Series, args: Namespace, model: Any) -> pd.Series:
+    """Whether each value is a cause: any but the model's value for censoring."""
+    if args.event_value:
+        raise ValueError("Competing risks take no --event-value: all but censoring are causes.")
+    censored = censored_among(status.unique().tolist(), censoring_of(model, status.to_numpy()))
+    if censored is not None and (given := args.censored_value):
+        if given.casefold() != str(censored).casefold():
+            raise ValueError(f"The model takes {censored!r} as censored. Omit --censored-value.")
+    return status != censored
+
+
 def _events(status: pd.Series, event_values: list[str]) -> pd.Series:
     """Whether each value is the event. Only 0 and 1, or false and true, speak for themselves."""
     words = status.astype(str).str.casefold()
@@ -70,9 +93,18 @@ def _events(status: pd.Series, event_values: list[str]) -> pd.Series:
     if event_values:
         if absent := [value for value in event_values if not (words == value.casefold()).any()]:
             raise ValueError(f"{holds}, but not the --event-value {listed(absent)}.")
-        return words.isin([value.casefold() for value in event_values])
+        event = words.isin([value.casefold() for value in event_values])
+        if words[~event].nunique() > 1:
+            template = (
+                "{values} all count as censored, as if they left the event possible. {advice}"
+            )
+            warn(template, values=listed(status[~event].unique()), advice=_FOR_CAUSES)
+        return event
     if not words.isin(_PLAIN_EVENTS).all():
-        raise ValueError(f"{holds}. Say which means that the event happened, with --event-value.")
+        advice = f" {_FOR_CAUSES}" * (words.nunique() > 2)
+        raise ValueError(
+            f"{holds}. Say which means that the event happened, with --event-value.{advice}"
+        )
     if NAMES_NO_EVENT.search(str(status.name)):
         raise ValueError(
             f"{holds}, and by its name either could be the event. Say which, with --event-value."

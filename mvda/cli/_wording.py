@@ -10,6 +10,7 @@ from mvda.messages import Name, Note, Option
 
 #: The arguments whose flags have other names.
 _RENAMED = {
+    "censored": "censored_value",
     "column": "label_column",
     "cv": "folds",
     "groups": "group_column",
@@ -27,6 +28,7 @@ _RENAMED = {
 }
 _NAMES = {
     "mvda.LandmarkClassifier": "--model landmark",
+    "mvda.LandmarkCompetingRisks": "--censored-value",
     "mvda.LandmarkRegressor": "--model landmark-regressor",
     "mvda.LandmarkSurvival": "--time-column and --event-column",
     "mvda.adapt": "'mvda adapt'",

@@ -135,7 +135,7 @@ class Folds:
                 sites = None if sites is None else sites[rows].remove_unused_categories()
         if cv is None:
             y = in_fitted_order(last_step(estimator), y)
-        target, y = kind.read(views, y)
+        target, y = kind.read_for(estimator, views, y)
         if cv is None:
             if params or n_repeats != 1:
                 raise ValueError("params and n_repeats are for fit, which is called only with cv=.")

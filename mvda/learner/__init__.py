@@ -2,6 +2,7 @@
 
 from mvda.learner._classifier import LandmarkClassifier
 from mvda.learner._committee import Committee, Member
+from mvda.learner._competing_risks import LandmarkCompetingRisks
 from mvda.learner._contributions import contributions
 from mvda.learner._fusion import Fusion, fit_discounts
 from mvda.learner._labelled import Labelled
@@ -20,6 +21,7 @@ __all__ = [
     "GivenEvidence",
     "Labelled",
     "LandmarkClassifier",
+    "LandmarkCompetingRisks",
     "LandmarkRegressor",
     "LandmarkSurvival",
     "Learner",

@@ -19,7 +19,14 @@ from mvda.learner._output import LinearForm, Output
 from mvda.learner._threshold import Thresholds
 from mvda.learner._training import look_up
 from mvda.messages import Note, Option, listed
-from mvda.targets.classes import Classes, class_sets, class_weights, log_odds, positive_class
+from mvda.targets.classes import (
+    Classes,
+    class_weights,
+    classes_in_order,
+    log_odds,
+    order_of,
+    positive_class,
+)
 
 
 @stored("LandmarkClassifier")
@@ -62,6 +69,7 @@ class LandmarkClassifier(ViewsClassifier, Learner):
     Attributes
     ----------
     classes_ : array
+        Sorted; or in their own order, if y is an ordered Categorical of three or more classes.
     positive_ : class
     class_shares_, class_mix_ : array
         The share of each class in training, and the prior: the same, unless `mvda.adapt` made it.
@@ -131,7 +139,7 @@ class LandmarkClassifier(ViewsClassifier, Learner):
         check_option("partly_labelled", self.partly_labelled, (True, False))
         if self.sensitivity is not None:
             check_share("sensitivity", self.sensitivity)
-        views, unlabelled = self.fit_views(X), None
+        views, unlabelled, order = self.fit_views(X), None, order_of(y)
         if self.partly_labelled:
             rows, y = known_labels(views, y)
             others = {"sample weight": sample_weight, "group": groups, "site": sites}
@@ -145,6 +153,8 @@ class LandmarkClassifier(ViewsClassifier, Learner):
             option = Option("partly_labelled", True)
             template = "{cause} To learn from them too, set {option}."
             raise ValueError(Note(template, cause=Note.of(error), option=option)) from None
+        target = classes_in_order(self.classes_, order)
+        codes, self.classes_ = look_up(target.positions(self.classes_), codes), target.labels
         totals = np.asarray(np.bincount(codes, weights, minlength=len(self.classes_)), float)
         self.class_weight_ = class_weights(self.class_weight, self.classes_, totals)
         self.class_shares_ = self.class_mix_ = totals / totals.sum()
@@ -153,9 +163,7 @@ class LandmarkClassifier(ViewsClassifier, Learner):
             # A class's total weight is its prior, and need not skew the experts.
             counts = np.asarray(np.bincount(codes, 1.0 * (weights > 0), minlength=len(totals)))
             weights = weights / look_up(totals / np.maximum(counts, 1) + (counts == 0), codes)
-        self._fit_committee(
-            views, Classes(self.classes_), codes, weights, groups, sites, unlabelled
-        )
+        self._fit_committee(views, target, codes, weights, groups, sites, unlabelled)
         if self.sensitivity is not None:
             self._thresholds().warn_if_too_few()
         return self
@@ -214,10 +222,11 @@ class LandmarkClassifier(ViewsClassifier, Learner):
 
         Among the samples of any one class that have the same views, about `confidence` of the sets
         hold that class. So a set may hold a rare class and not the most probable one. No set is
-        empty, and a class with very few training samples is in all of them.
+        empty, and a class with very few training samples is in all of them. With ordered classes,
+        a set is a run of neighbours.
         """
         check_is_fitted(self)
-        make_rule = partial(class_sets, self.class_mix_ * self.class_weight_)
+        make_rule = partial(self.target_.sets, self.class_mix_ * self.class_weight_)
         return self._map_evidence(X, ConformalRegions(self, confidence, make_rule))
 
     def explained_output(self, target: Any = None) -> Output:

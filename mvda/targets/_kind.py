@@ -52,6 +52,11 @@ class TargetKind(ABC):
     def read(cls, views: Views, y: PerSample) -> tuple[Self, Array]:
         """Check a user's targets. Return their kind, and y in the order of the samples."""
 
+    @classmethod
+    def read_for(cls, estimator: Any, views: Views, y: PerSample) -> tuple[Self, Array]:
+        """`read`, for a kind whose estimators have parameters that say how."""
+        return cls.read(views, y)
+
     @abstractmethod
     def as_given(self, y: Array) -> Array:
         """The targets as an estimator's `fit` takes them."""

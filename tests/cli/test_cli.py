@@ -83,7 +83,9 @@ def test_fit_and_predict_agree_with_the_library(run, learner):
     assert mvda.read_labels("out.tsv.gz", "prediction").tolist() == out["prediction"].tolist()
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name != "landmark-survival"])
+@pytest.mark.parametrize(
+    "name", [name for name in MODELS if not name.endswith(("survival", "risks"))]
+)
 def test_every_model(name, run):
     numeric = name.endswith("regressor")
     y = RNA["gene0"].rename("y") if numeric else LABELS
@@ -459,6 +461,14 @@ def test_survival_never_guesses_the_event(name, values, flags, run):
     np.testing.assert_allclose(out, np.column_stack(expected), atol=1e-5)
 
 
+def test_ordered_classes(run):
+    line = f"fit rna.csv --labels labels.csv {LINEAR} -o m --order"
+    assert "name each class once" in run(f"{line} oak,ash", 1).err
+    run(f"{line} oak,ash,elm")
+    columns = table(run("predict m rna.csv").out).columns[1:]
+    assert columns.tolist() == ["probability_oak", "probability_ash", "probability_elm"]
+
+
 def test_late_entry(run):
     y = pd.concat([DIED, TIMES], axis=1).assign(entry=TIMES * (np.arange(60) % 2) / 2)
     RNA.join(y).to_csv("all.csv")
@@ -468,6 +478,26 @@ def test_late_entry(run):
     np.testing.assert_allclose(
         mvda.load("m").predict_survival({"rna": RNA}, 1), expected, atol=1e-5
     )
+
+
+@pytest.mark.parametrize("values", [("lost", "heart", "stroke"), (9, 1, 2)])
+def test_competing_risks(values, run):
+    y = pd.DataFrame({"event": np.array(values)[DIED * (1 + CODES % 2)], "time": TIMES})
+    y.to_csv("y.csv")
+    given = "rna.csv --labels y.csv --time-column time --event-column event"
+    line, (censored, first, second) = f"fit {given} {LINEAR} -o m", values
+    assert "with --censored-value" in run(line, 1).err
+    assert "with --censored-value" in run(f"{line} --event-value {first}").err
+    assert "--censored-value lots picks none" in run(f"{line} --censored-value lots", 1).err
+    run(f"{line} --censored-value {censored}")
+    model = linear(mvda.LandmarkCompetingRisks).set_params(censored=censored).fit({"rna": RNA}, y)
+    out = table(run("predict m rna.csv --times 1").out)
+    expected = model.predict_incidence({"rna": RNA}, [1])[:, 1, 0]
+    np.testing.assert_allclose(out[f"incidence_{second}_1"], expected, atol=1e-5)
+    np.testing.assert_allclose(out.filter(regex="^(incidence|survival)").sum(axis=1), 1, atol=1e-4)
+    explained = table(run(f"explain m rna.csv --target {second}").out)["output"]
+    np.testing.assert_allclose(explained, out[f"risk_{second}"], atol=1e-3)
+    assert f"For {second!r}: From" in run(f"adapt m {given} -o b").out
 
 
 def test_the_censored_may_have_their_times_in_another_column(run):

@@ -33,7 +33,7 @@ CURRENT = FOLDER / f"format{FORMAT}"
 METHODS = {
     **dict.fromkeys(("predict", "predict_proba", "decision_function", "transform"), ()),
     **dict.fromkeys(("predict_set", "predict_interval", "view_decision_function"), ()),
-    "predict_survival": ([0.5, 1.5, 2.5],),
+    **dict.fromkeys(("predict_survival", "predict_incidence"), ([0.5, 1.5, 2.5],)),
 }
 SMALL = {"n_landmarks": 6, "n_components": 2, "n_clusters": 3, "random_state": 0}
 N_TRAIN = 48
@@ -108,6 +108,9 @@ def fitted(name, kind="dense", **parameters):
     if hasattr(model, "predict_survival"):
         rows = np.arange(N_TRAIN)
         y = pd.DataFrame({"event": rows % 4 > 0, "time": codes + (rows % 7 + 1) / 5})
+    if hasattr(model, "predict_incidence"):
+        y = y.assign(event=np.array(["censored", "heart", "stroke", "heart"])[rows % 4])
+        y = y.assign(entry=y["time"] * (rows % 3) / 4)
     target = {"X_target": as_views(new)} if has_fit_parameter(model, "X_target") else {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
@@ -138,6 +141,12 @@ def partly_labelled():
     return model.fit({"dense": X[:140]}, labels), {"dense": X[140:]}
 
 
+def ordered():
+    train, codes, new = data("dense")
+    y = pd.Categorical.from_codes(codes, ["low", "mid", "high"], ordered=True)
+    return mvda.LandmarkClassifier(6, random_state=0).fit(as_views(train), y), new
+
+
 def searched():
     model = mvda.adaptation.AdaptedClassifier(mvda.adaptation.SubspaceAlignment(2))
     search = GridSearchCV(model, {}, scoring=mvda.adaptation.source_scorer(), cv=2)
@@ -162,6 +171,7 @@ def cases():
             fitted, "LandmarkRegressor", "skewed", experts=["kernel", "linear"]
         ),
         "LandmarkClassifier-adapted": adapted,
+        "LandmarkClassifier-ordered": ordered,
         "LandmarkClassifier-partly": partly_labelled,
         "LandmarkClassifier-labels": partial(adapted_with_labels, "LandmarkClassifier"),
         "LandmarkRegressor-labels": partial(adapted_with_labels, "LandmarkRegressor"),

@@ -40,6 +40,14 @@ TARGETS = {
         "LandmarkClassifier",
         lambda s: pd.Series(np.digitize(s, [-1.5, 1.5]), s.index),
     ),
+    "ordered classes": (
+        "LandmarkClassifier",
+        lambda s: pd.cut(s, [-99, -1.5, 1.5, 99], labels=["low", "medium", "high"]),
+    ),
+    "competing risks": (
+        "LandmarkCompetingRisks",
+        lambda s: pd.DataFrame({"event": np.digitize(s, [-0.5, 0.5]) - 1, "time": 1 / (1 + s**2)}),
+    ),
     "number": ("LandmarkRegressor", lambda s: 100 + 5 * s),
     "numbers": ("LandmarkRegressor", lambda s: pd.DataFrame({"a": s, "b": 3 - s.abs() - s})),
     "survival": (
@@ -98,7 +106,7 @@ def test_the_equation_is_the_model_for_every_subset_of_views(fitted, target):
     tables = {name: table.loc[tables["clinic"].index] for name, table in tables.items()}
     for names in (names for size in (1, 2, 3) for names in combinations(tables, size)):
         given, scores = {n: tables[n] for n in names}, by_hand(signature.equation(names), tables)
-        if target == "three classes":
+        if target in ("three classes", "ordered classes"):
             np.testing.assert_allclose(softmax(scores, axis=1), signature.predict_proba(given))
         else:
             method = signature.decision_function if target == "two classes" else signature.predict

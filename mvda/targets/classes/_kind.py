@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import compress
 from typing import Any, ClassVar, Self
 
@@ -19,8 +20,9 @@ from mvda.drawing import Chart, Counts
 from mvda.messages import listed
 from mvda.statistics import MixPrior, mix_from_evidence
 from mvda.targets._calibration import Calibrated
+from mvda.targets._conformal import Examples, Regions
 from mvda.targets._kind import TargetKind
-from mvda.targets._losses import brier_loss
+from mvda.targets._losses import brier_loss, squared_loss
 from mvda.targets._metric import Metric, Outputs
 from mvda.targets._new_site import ReadLabels, SiteBatch, SiteFit, SiteLabels, SiteScore
 from mvda.targets._rows import TargetRows
@@ -35,8 +37,10 @@ from mvda.targets.classes._new_site import (
     guess_classes,
     site_classes,
 )
+from mvda.targets.classes._order import ORDER_METRICS, calibrate_ordered, order_of, without_gaps
 from mvda.targets.classes._positive import positive_class
 from mvda.targets.classes._reading import class_codes, joined_classes, review_classes
+from mvda.targets.classes._sets import class_sets
 
 
 @stored("Classes")
@@ -44,7 +48,7 @@ from mvda.targets.classes._reading import class_codes, joined_classes, review_cl
 class Classes(TargetKind):
     """y is each sample's position among the classes."""
 
-    #: Sorted.
+    #: Sorted, unless they have an order of their own.
     labels: Array
     #: The position of the class that scores are about. Only `with_focus` sets it.
     positive: int | None = None
@@ -54,17 +58,25 @@ class Classes(TargetKind):
         return is_classifier(estimator)
 
     @classmethod
-    def read(cls, views: Views, y: PerSample) -> tuple[Self, Array]:
+    def read(cls, views: Views, y: PerSample) -> tuple["Classes", Array]:
         labels, codes = class_codes(views, y)
-        return cls(labels), codes
+        target = classes_in_order(labels, order_of(y))
+        return target, target.positions(labels)[codes]
+
+    def positions(self, labels: Array) -> Array:
+        """Return the position of each of these labels among the classes."""
+        by_name = np.argsort(self.labels)
+        return by_name[np.searchsorted(self.labels, labels, sorter=by_name)]
 
     def as_given(self, y: Array) -> Array:
         return self.labels[y]
 
-    def known_to(self, model: Any, y: Array) -> tuple[Self, Array]:
-        """With the classes that only the model knows."""
+    def known_to(self, model: Any, y: Array) -> tuple["Classes", Array]:
+        """With the classes that only the model knows, and in its order if the labels have none."""
         labels = joined_classes(self.labels, model.classes_, self.labels[y])
-        return replace(self, labels=labels), np.searchsorted(labels, self.labels)[y]
+        fitted = getattr(last_step(model), "target_", None)
+        target = classes_in_order(labels, getattr(self, "order", getattr(fitted, "order", None)))
+        return target, target.positions(self.labels)[y]
 
     table_options: ClassVar[Mapping[str, str]] = {"confidence": "predict_set"}
     review = staticmethod(review_classes)
@@ -131,6 +143,10 @@ class Classes(TargetKind):
         """The log-probability of each class."""
         return log_softmax(evidence + np.log(prior + 1e-300))
 
+    def sets(self, prior: Array, examples: Examples, confidence: float) -> Regions:
+        """Return the rule that gives prediction sets at this confidence."""
+        return class_sets(prior, examples, confidence)
+
     def read_site_labels(self, model: Any, views: Views, y: PerSample) -> ReadLabels:
         rows, given = known_labels(views, y)
         classes, codes = site_classes(self.labels, given)
@@ -189,26 +205,26 @@ class Classes(TargetKind):
     def output(self, model: Any, views: Views, name: str) -> Array | None:
         """Also `"codes"`, and `"scores"` that rank the samples, with a column for each class."""
         if name == "codes":
-            return np.searchsorted(self.labels, model.predict(views))
+            return self.positions(model.predict(views))
         if name == "scores":
             method = "predict_proba" if hasattr(model, "predict_proba") else "decision_function"
             scores = self.output(model, views, method)
             return np.c_[-scores, scores] if scores is not None and scores.ndim == 1 else scores
         if not hasattr(model, name):
             return None
-        output, known = (
-            np.asarray(getattr(model, name)(views)),
-            np.isin(self.labels, model.classes_),
-        )
-        if name == "predict" or known.all():
+        output = np.asarray(getattr(model, name)(views))
+        if name == "predict":
             return output
+        known, places = np.isin(self.labels, model.classes_), self.positions(model.classes_)
+        if known.all():
+            return output if output.ndim == 1 else output[:, np.argsort(places)]
         if name == "decision_function":
             raise ValueError(
                 f"The training data lacks the class {listed(self.labels[~known])}, so there is no "
                 "decision score for it. Use stratified folds, or a scoring of predicted labels."
             )
         probabilities = np.zeros((len(output), len(known)))
-        probabilities[:, known] = output
+        probabilities[:, places] = output
         return probabilities
 
     @property
@@ -254,3 +270,66 @@ class Classes(TargetKind):
 
     def exhibits(self, y: Array, outputs: Outputs, folds: Array) -> dict[str, Chart | Counts]:
         return class_exhibits(self.labels, self.positive, y, outputs, folds)
+
+
+@stored("OrderedClasses")
+@dataclass
+class OrderedClasses(Classes):
+    """Three or more classes that run from low to high, such as stages or grades."""
+
+    #: All that the user declared, including any without a sample.
+    order: Sequence[Any] = ()
+
+    def as_given(self, y: Array) -> Any:
+        return pd.Categorical(self.labels[y], self.order, ordered=True)
+
+    def loss(self, outputs: Array, data: TargetRows) -> float:
+        """The ranked probability score of the outputs, taken as probabilities."""
+        return squared_loss(outputs.cumsum(axis=1), data.Y.cumsum(axis=1), data.votes)
+
+    def calibrate(self, outputs: Array, data: TargetRows) -> Calibrated:
+        return calibrate_ordered(super().calibrate(outputs, data), outputs, data)
+
+    def sets(self, prior: Array, examples: Examples, confidence: float) -> Regions:
+        return partial(without_gaps, super().sets(prior, examples, confidence))
+
+    def read_site_labels(self, model: Any, views: Views, y: PerSample) -> ReadLabels:
+        found = super().read_site_labels(model, views, y)
+        if added := [x for x in found.target.class_labels() if x not in self.class_labels()]:
+            raise ValueError(
+                f"The labels have the new class {listed(added)}, which a model of ordered classes "
+                "cannot add. Fit a new model on both sites."
+            )
+        return found
+
+    @property
+    def metrics(self) -> Mapping[str, Metric]:
+        """Also two of scikit-learn's, whose own scorers would take the classes to be sorted."""
+        plain = dict(super().metrics)
+        negated = {"neg_log_loss": plain["log_loss"], "neg_brier_score": plain["brier"]}
+        first = {"accuracy": plain["accuracy"]} | ORDER_METRICS
+        return first | {name: _negated(metric) for name, metric in negated.items()} | plain
+
+    def describe(self, y: Array) -> str:
+        counts = np.bincount(y, minlength=self.n_outputs)
+        shown = " < ".join(f"{x} ({n:,})" for x, n in zip(self.labels, counts, strict=True))
+        return f"There are {self.n_outputs} ordered classes: {shown}."
+
+
+def classes_in_order(labels: Array, order: Sequence[Any] | None) -> Classes:
+    """Return the kind for these sorted labels: ordered if there is an `order` that has them all.
+
+    Two classes stay sorted. Their order says nothing, and scikit-learn's AUC relies on it.
+    """
+    names = labels.tolist()
+    if order is None or len(names) < 3 or not set(names) <= set(order):
+        return Classes(labels)
+    return OrderedClasses(labels[np.argsort([order.index(name) for name in names])], order=order)
+
+
+def _negated(metric: Metric) -> Metric:
+    def function(true: Array, probabilities: Array) -> float:
+        return -metric.function(true, probabilities)
+
+    title = f"minus the {metric.title}"
+    return Metric(title, metric.output, function, bounds=(-np.inf, 0), is_usual=False)
