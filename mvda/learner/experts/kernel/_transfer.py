@@ -4,11 +4,14 @@ An exact fit is a sum of kernels at the samples. It is projected on the kernels 
 which makes the two agree at every stand-in. Wide rows also vary in directions that no stand-in has.
 There the kernel is nearly linear, so a linear term restores the fit's mean gradient. Where samples
 have close neighbours, the fit has detail between the stand-ins, and a ridge regression at the
-samples restores most of that. Together the steps then give the Nyström solution.
+samples restores most of that. Together the steps then come near the Nyström solution.
 
 The exact fit's held-out outputs serve for the new expert. Its own would flatter a row, which has
 helped to place the landmarks of its class.
 """
+
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -33,6 +36,10 @@ _CLOSE, _REMOTE = 0.2, 0.35
 #: Nor does it count in a fit that explains less than the first share of held-out targets; in full
 #: from the second. Its detail is their noise, which can triple the spread of new rows' outputs.
 _NOISY, _CLEAR = 0.15, 0.3
+#: The share of the kernel's variance out of the stand-ins' reach that joins the detail's ridge,
+#: against overfitting. FITC (Snelson and Ghahramani 2006) adds all of it. This share was
+#: measured by the log-loss on LandUse-21. More of it costs accuracy.
+_UNREACHED = 0.05
 
 
 def transferred(
@@ -54,7 +61,8 @@ def transferred(
     detail = _worth_of_detail(distances[0][probes], data.groups)
     detail *= float(np.interp(explained, (_NOISY, _CLEAR), (0, 1)))
     gram, between = kernel.similarities(distances[1]), kernel.similarities(distances[2])
-    coef = _solve(gram.copy(), between.T @ exact.coef)
+    project = _solver(gram.copy())
+    coef = project(between.T @ exact.coef)
 
     # The gradient of k(|z - l|²) is 2 k' (z - l).
     on_samples = -old.sum(axis=0)[:, None] * exact.coef
@@ -74,12 +82,14 @@ def transferred(
     centre = shares @ between
     if detail:
         own = kernel.similarities(distances[0])
+        reached = np.sum(between[probes].T * project(between[probes].T), axis=0)
+        unreached = max(np.mean(own.diagonal()[probes] - reached), 0)
         roots = np.sqrt(data.weights)[:, None]
         between -= centre
         residuals = own @ exact.coef - between @ coef - fitted
         between *= roots
-        penalty = ridge * kernel_spread(own) * gram
-        coef += detail * _solve(between.T @ between + penalty, between.T @ (roots * residuals))
+        penalty = (ridge * kernel_spread(own) + _UNREACHED * unreached) * gram
+        coef += detail * _solver(between.T @ between + penalty)(between.T @ (roots * residuals))
     return KernelExpert(kernel, coef, -centre @ coef - shares @ fitted, linear)
 
 
@@ -97,13 +107,13 @@ def _derivative(kernel: JointKernel, distances: Array) -> Array:
     return np.divide(change, _STEP * distances, np.zeros_like(change), where=distances > 1e-9)
 
 
-def _solve(gram: Array, values: Array) -> Array:
-    """Return gram⁻¹ values, with as small a ridge as it allows. Overwrites `gram`."""
+def _solver(gram: Array) -> Callable[[Array], Array]:
+    """Return the product with gram⁻¹, under as small a ridge as it allows. Overwrites `gram`."""
     jitter = _JITTER * kernel_spread(gram)
     while True:
         gram.flat[:: len(gram) + 1] += jitter
         try:
-            return cho_solve(cho_factor(gram.T, check_finite=False), values, check_finite=False)
+            return partial(cho_solve, cho_factor(gram.T, check_finite=False), check_finite=False)
         except np.linalg.LinAlgError:
             if not (jitter := 30 * jitter) < np.inf:
                 raise
