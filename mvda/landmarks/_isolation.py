@@ -7,8 +7,8 @@ from scipy.sparse import csr_array, issparse
 
 from mvda._types import Array, Matrix
 from mvda.data import Views
-from mvda.kernels import dense
-from mvda.statistics import Moments
+from mvda.kernels import dense, squared_norms
+from mvda.statistics import Moments, Scaling
 
 #: Of a sparse view, only this many of the most frequent columns are looked at.
 _MOST_COLUMNS = 2000
@@ -65,7 +65,8 @@ class Isolation:
             (samples.observed & (samples.observed.cumsum(axis=0) <= _MEMBERS)).any(axis=1)
         )
         return self._logs(
-            samples[first], lambda rows, own: went[subjects[first[rows]]][:, own].toarray() > 0
+            samples if len(first) == len(samples) else samples[first],
+            lambda rows, own: went[subjects[first[rows]]][:, own].toarray() > 0,
         )
 
     def _logs(self, views: Views, hidden: Callable[[Array, Array], Array | None]) -> Array:
@@ -81,33 +82,40 @@ class _Neighbourhood:
 
     def __init__(self, values: Matrix, groups: Array) -> None:
         self.groups, self._columns = groups, compared_columns(values)
-        moments = Moments.of(dense_columns(values, self._columns))
-        self._mean, inverse = moments.mean, moments.inverse_std
+        moments = Moments.of(values := self._compared(values))
+        inverse = moments.inverse_std
         # A column that was constant is measured by the typical one of the others.
-        self._factor = np.where(
-            inverse > 0, inverse, np.median(inverse[inverse > 0]) if inverse.any() else 1
-        )
-        self._points = np.nan_to_num(self._standardised(values))
-        self._spacing = self._nearest(values, groups[:, None] == groups)[0]
+        typical = np.median(inverse[inverse > 0]) if inverse.any() else 1
+        factor = np.where(inverse > 0, inverse, typical)
+        self._scaling = Scaling(False, moments.mean, True, factor, False, False)
+        self._points = self._standardised(values)
+        self._spacing = self._nearest(values, groups[:, None] == groups, self._points)[0]
 
     def log_factors(self, values: Matrix, hidden: Array | None) -> Array:
-        distances, nearest = self._nearest(values, hidden)
+        values = self._compared(values)
+        distances, nearest = self._nearest(values, hidden, self._standardised(values))
         # Stand-ins are smooth, so some lie far closer together than any samples do.
         floor = np.nanmean(self._spacing) + 1e-9
         return np.log((distances + floor) / (self._spacing[nearest].mean(axis=1) + floor)) / 2
 
-    def _standardised(self, values: Matrix) -> Array:
-        return np.clip(
-            (dense_columns(values, self._columns) - self._mean) * self._factor, -_CLIP, _CLIP
-        )
+    def _compared(self, values: Matrix) -> Array:
+        if len(self._columns) == values.shape[1]:
+            return dense(values)
+        return dense_columns(values, self._columns)
 
-    def _nearest(self, values: Matrix, hidden: Array | None) -> tuple[Array, Array]:
-        """The mean squared distance in a known cell to the nearest stand-ins, and those."""
-        rows = self._standardised(values)
-        known, rows = ~np.isnan(rows), np.nan_to_num(rows)
-        squares = self._points**2
-        others = squares.sum(axis=1) if known.all() else known @ squares.T
-        distances = np.sum(rows**2, axis=1, keepdims=True) - 2 * rows @ self._points.T + others
+    def _standardised(self, values: Array) -> Array:
+        """With zeros for gaps."""
+        rows = self._scaling.apply(values)
+        return np.clip(rows, -_CLIP, _CLIP, out=rows)
+
+    def _nearest(self, values: Array, hidden: Array | None, rows: Array) -> tuple[Array, Array]:
+        """The mean squared distance in a known cell to the nearest stand-ins, and those.
+
+        `rows` are the `values`, standardised.
+        """
+        known = ~np.isnan(values)
+        others = squared_norms(self._points) if known.all() else known @ (self._points**2).T
+        distances = squared_norms(rows)[:, None] - 2 * (rows @ self._points.T) + others
         distances = np.maximum(distances, 0) / np.maximum(known.sum(axis=1, keepdims=True), 1)
         if hidden is not None:
             distances = np.where(hidden, distances.max(axis=1, keepdims=True), distances)
