@@ -94,7 +94,9 @@ def without_optimism(evidence: Array, rows: TargetRows, is_fused: bool) -> Array
     count = rows.n_independent
     signal, noise = _signal_and_noise(evidence, rows.Y, rows.votes)
     signal_size, noise_size = (np.sqrt(np.sum(rows.votes @ x**2)) for x in (signal, noise))
-    luck = min(1, _LUCK * noise_size / np.sqrt(count) / max(signal_size, 1e-150))
+    # Settings are chosen for all outputs together, so their errors average out.
+    n_errors = count * max(np.linalg.matrix_rank(rows.Y - rows.mean), 1)
+    luck = min(1, _LUCK * noise_size / np.sqrt(n_errors) / max(signal_size, 1e-150))
     return evidence - luck * signal + _FITTED_PARTS * (1 + is_fused) / count * noise
 
 

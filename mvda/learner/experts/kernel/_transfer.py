@@ -38,8 +38,8 @@ _CLOSE, _REMOTE = 0.2, 0.35
 _NOISY, _CLEAR = 0.15, 0.3
 #: The share of the kernel's variance out of the stand-ins' reach that joins the detail's ridge,
 #: against overfitting. FITC (Snelson and Ghahramani 2006) adds all of it. This share was
-#: measured by the log-loss on LandUse-21. More of it costs accuracy.
-_UNREACHED = 0.05
+#: measured by the log-loss on LandUse-21 and uWave. More of it costs accuracy.
+_UNREACHED = 0.1
 
 
 def transferred(
