@@ -40,6 +40,7 @@ from mvda.inspection._reference import checked_reference, reference_baseline
 from mvda.inspection._scores import HeldOut, Score
 from mvda.inspection._splits import repeat_numbers
 from mvda.messages import each_warning_once
+from mvda.signature import CONSTANT
 
 #: The most columns that are shuffled unasked, for an estimator that `explain` does not know.
 _MOST_SHUFFLED = 50
@@ -269,6 +270,9 @@ def _columns(folds: Folds, seed: int) -> tuple[pd.DataFrame | None, pd.DataFrame
     if is_explained(folds.estimator) and folds.splitter is None:
         # A model that came fitted explains the columns in the order of its training data.
         folds = replace(folds, views=decoded(last_step(folds.estimator).match_views(folds.views)))
-    tables = column_tables(folds, seed)
+    tables = {
+        name: table[~table.index.isin([CONSTANT], level="view")]  # a signature's, not the user's
+        for name, table in column_tables(folds, seed).items()
+    }
     each = pd.concat({name: ranked(x) for name, x in tables.items()}, names=["target"])
     return ranked(strongest(tables, folds)), each if len(tables) > 1 else None

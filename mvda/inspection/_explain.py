@@ -50,7 +50,8 @@ class Explanation:
 
     def __repr__(self) -> str:
         sizes = self.values.abs().mean().nlargest(10).to_string(float_format="{:.3g}".format)
-        return f"The {self.output} of {len(self.values)} samples. Largest mean sizes:\n{sizes}"
+        samples = "1 sample" if len(self.values) == 1 else f"{len(self.values)} samples"
+        return f"The {self.output} of {samples}. Largest mean sizes:\n{sizes}"
 
 
 def explain(model: Any, X: ViewsLike, target: Any = None, *, verbose: bool = False) -> Explanation:

@@ -312,3 +312,11 @@ def test_counts_need_their_totals_and_ignore_depth():
     )
     with pytest.raises(ValueError, match=r"Pass the whole view, or add the column '\(total\)'"):
         signature.predict({"rna": own})
+
+
+def test_an_evaluation_lists_only_the_columns_of_a_fitted_signature():
+    (X, score), (new, new_score) = study(80), study(60, seed=1)
+    signature = signature_of(n_columns=2).fit(X, score > 0)
+    result = mvda.evaluate(signature, new, new_score > 0, random_state=0)
+    assert set(result.columns.index) == set(signature.columns_)
+    assert " of 1 sample. " in str(mvda.explain(signature, new[:1]))
