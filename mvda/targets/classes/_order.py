@@ -15,9 +15,9 @@ from mvda.targets._metric import Metric
 from mvda.targets._rows import TargetRows
 from mvda.targets.classes._calibration import log_softmax
 
-#: The precision of the prior about 0 on the factor of the evidence that ignores the order. It is
-#: low enough that a few hundred rows can show that the classes do not lie along one line.
-_UNORDERED_PRECISION = 20.0
+#: The precision of the prior about 0 on the factor of the evidence that ignores the order. With
+#: 200 samples of four studies, 1 to 5 did equally well, and 20 or more slightly worse.
+_UNORDERED_PRECISION = 4.0
 #: That of the other parameters, which only keeps them finite where the classes are separated.
 _PRECISION = 0.02
 
