@@ -509,7 +509,7 @@ def test_no_transformer_lets_a_pipeline_take_labels_in_another_order(kind, case_
 @pytest.mark.parametrize(
     ("model", "target", "reason"),
     [
-        ("two classes", "one number", "use a regressor"),
+        ("two classes", "one number", "use mvda.LandmarkRegressor"),
         ("two classes", "several numbers", "one label for each sample"),
         ("two classes", "partly labelled", "partly_labelled=True"),
         ("two classes", "none", "requires y"),
