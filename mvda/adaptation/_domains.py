@@ -130,6 +130,8 @@ class Domains:
         views = dict(zip(DOMAINS, (source, target), strict=True))
         weights = {domain: np.ones(len(rows)) for domain, rows in views.items()}
         if source_weights is not None:
+            # With a mean of 1 their sum is a number of rows, which is how `save` reads it.
+            source_weights = source_weights / source_weights[source_weights > 0].mean()
             weights["source"] = source_weights
             weights["target"] = source_weights if target is source else weights["target"]
         fences = {domain: _fences(views[domain], weights[domain]) for domain in DOMAINS}

@@ -119,6 +119,14 @@ def test_subspaces_that_span_a_domain_are_refused(name):
     assert sample_holders(kind().fit(source[:, :15], X_target=target[:, :15])) == []
 
 
+@pytest.mark.parametrize("unit", [1 / 20, 1000])
+def test_the_unit_of_the_weights_does_not_change_what_is_refused(unit):
+    source, target, weights = WIDE[:30, :90], WIDE[30:, :90], unit * (np.arange(30) < 20)
+    for rank, holders in (4, []), (12, ["SubspaceAlignment"]):
+        adapter = mvda.adaptation.SubspaceAlignment(rank)
+        assert sample_holders(adapter.fit(source, None, target, sample_weight=weights)) == holders
+
+
 def test_the_reduction_of_a_wide_sparse_view_spans_few_rows():
     words = csr_array((WIDE > 1.5) * 1.0)
     model = mvda.adaptation.KernelMeanMatching().fit(words[:40], X_target=words[40:])
