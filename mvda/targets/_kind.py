@@ -26,6 +26,7 @@ from mvda.targets._new_site import (
     SiteFit,
     SiteLabels,
     SiteScore,
+    fit_ranges,
     mix_prior_of_ranges,
 )
 from mvda.targets._rows import TargetRows
@@ -181,7 +182,7 @@ class TargetKind(ABC):
 
     def fit_site(self, batch: SiteBatch) -> SiteFit:
         """The remedies for a batch without labels, and their weights."""
-        return SiteFit.averaging(batch)
+        return fit_ranges(batch)
 
     @abstractmethod
     def fit_site_labels(self, batch: SiteBatch, fit: SiteFit, labels: SiteLabels) -> SiteFit:

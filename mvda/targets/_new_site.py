@@ -12,6 +12,10 @@ from mvda.statistics import Discriminant, LinearTerm, MixPrior
 if TYPE_CHECKING:
     from mvda.targets._kind import TargetKind
 
+#: For ranges of a target, the size of drift at which the untouched model's weight is 1 / e. It was
+#: chosen on 58 moves of four public studies.
+_FAR = 2.5
+
 
 @dataclass
 class SiteLabels:
@@ -95,14 +99,9 @@ class SiteFit:
     notes: list[Note] = field(default_factory=list)
 
     @classmethod
-    def averaging(cls, batch: SiteBatch, most: float = 1.0, far: float = 1.5) -> Self:
-        """The weighted mean of the model on the rows as sent and on the mapped rows.
-
-        A small move may be a true difference of the population. So the first has the weight
-        `most`, which falls by 1 / e for each `far` of the drift's size. The defaults suit ranges
-        of a target, for which no prior follows the population.
-        """
-        same, weight = np.eye(batch.mapped.shape[1]), most * np.exp(-batch.size / far)
+    def averaging(cls, batch: SiteBatch, weight: float) -> Self:
+        """The mean of the model on the rows as sent, with this weight, and on the mapped rows."""
+        same = np.eye(batch.mapped.shape[1])
         return cls(weight * same, (1 - weight) * same, np.zeros(len(same)))
 
     def remedies(self, batch: SiteBatch) -> list[Array]:
@@ -141,6 +140,15 @@ class SiteScore(NamedTuple):
     value: float
     #: The same as a loss, which is 0 for a perfect model.
     error: float
+
+
+def fit_ranges(batch: SiteBatch) -> SiteFit:
+    """Return the remedies for a batch without labels, where the strata are ranges of a target.
+
+    A small move may be a true difference of the population, which no prior follows here, so the
+    untouched model keeps most of its weight.
+    """
+    return SiteFit.averaging(batch, np.exp(-np.square(batch.size / _FAR)))
 
 
 def mix_prior_of_ranges(shares: Array) -> MixPrior:

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -6,6 +8,7 @@ from scipy.special import softmax
 from scipy.stats import beta, multivariate_normal
 
 from mvda.targets import SiteLabels
+from mvda.targets._new_site import Targets, fit_ranges
 from mvda.targets.classes._selection import Picking
 from mvda.targets.numbers import _new_site as numbers
 
@@ -45,3 +48,16 @@ def test_the_averaged_regression_is_a_mixture_of_gaussian_processes(monkeypatch,
             means.append(prior @ design.T @ np.linalg.solve(kernel, y))
     found = numbers.averaged_regression(terms, [1, 4], y[:, None], np.array([0.7]))
     assert_allclose(found[:, 0], softmax(logs) @ means, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("size", "level", "wanted"), [(2.5, 2, 2), (2.5, -4, 1), (2.5, 8, 3), (100, -4, -4)]
+)
+def test_a_map_may_undo_a_move_of_the_level_but_not_invent_one(size, level, wanted):
+    """The level is 1 in training, and 3 for the untouched model."""
+    spread = np.array([[-1.0], [1.0]])
+    batch = SimpleNamespace(untouched=3 + spread, mapped=level + spread, size=size)
+    batch.held_out_evidence, batch.held_out = np.array([[0.0], [4]]), Targets(None, [3, 1])
+    fit = numbers.with_held_level(batch, fit_ranges(batch))
+    found = level + fit.offset / fit.mapped[0]
+    assert found == pytest.approx(wanted, abs=0.07 * abs(wanted - level) + 1e-9)

@@ -50,7 +50,9 @@ def posterior(evidence: Array, mix: Array) -> Array:
 
 def fit_classes(batch: SiteBatch) -> SiteFit:
     """Return the remedies for a batch without labels."""
-    fit, size = SiteFit.averaging(batch, _UNTOUCHED_WEIGHT, _FAR), len(batch.mix)
+    # A small move may be a true difference of the population, so the untouched model has a say.
+    fit = SiteFit.averaging(batch, _UNTOUCHED_WEIGHT * np.exp(-batch.size / _FAR))
+    size = len(batch.mix)
     share = _LINEAR_WEIGHT * batch.drift * batch.misfit / (batch.misfit + _SOUND_MISFIT)
     if share and batch.columns.new.size and (linear := _logistic_regression(batch)):
         fit.on_columns, fit.mapped = (linear, share * fit.mapped), (1 - share) * fit.mapped

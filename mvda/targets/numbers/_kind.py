@@ -26,7 +26,7 @@ from mvda.targets._strata import ranges
 from mvda.targets.numbers._baselines import number_baselines
 from mvda.targets.numbers._exhibits import number_exhibits
 from mvda.targets.numbers._metrics import ABSOLUTE_ERRORS, NUMBER_METRICS, metrics_of_output
-from mvda.targets.numbers._new_site import fit_numbers, site_numbers
+from mvda.targets.numbers._new_site import fit_numbers, site_numbers, with_held_level
 from mvda.targets.numbers._reading import in_fitted_order, numeric_targets
 from mvda.targets.survival import warn_of_follow_up
 
@@ -156,6 +156,9 @@ class Numbers(TargetKind):
     def read_site_labels(self, model: Any, views: Views, y: PerSample) -> ReadLabels:
         rows, given = known_labels(views, in_fitted_order(model, y))
         return ReadLabels(site_numbers(views, rows, given, model.record_.held_out.y), self)
+
+    def fit_site(self, batch: SiteBatch) -> SiteFit:
+        return with_held_level(batch, super().fit_site(batch))
 
     def fit_site_labels(self, batch: SiteBatch, fit: SiteFit, labels: SiteLabels) -> SiteFit:
         coded = SiteLabels(labels.rows, self.encode(labels.y))

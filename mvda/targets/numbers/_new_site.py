@@ -28,6 +28,9 @@ _FEWEST_LABELS, _DIRECTIONS = 5, 30
 _PICKED = 3.0
 #: A wild target is this many times as far from the labels' median as three quarters of them.
 _WILD = 20
+#: At this size of drift the untouched model has 1 / e of its say on the level: about three standard
+#: deviations in every column, or twice the size of the largest drift between real cohorts.
+_OTHER_SCALE = 10.0
 
 
 def site_numbers(views: Views, rows: Array, given: Array, training: Array) -> SiteLabels:
@@ -60,6 +63,18 @@ def site_numbers(views: Views, rows: Array, given: Array, training: Array) -> Si
     return SiteLabels(rows, y)[~wild]
 
 
+def with_held_level(batch: SiteBatch, fit: SiteFit) -> SiteFit:
+    """Return `fit` with the mapped model's level held between training's and the untouched one's.
+
+    That level is the estimated mix's, which drift can mimic. So the map may undo a move of the
+    predictions, but not make one.
+    """
+    usual = np.average(batch.held_out_evidence, axis=0, weights=batch.held_out.weights)
+    level, say = batch.mapped.mean(axis=0), np.exp(-np.square(batch.size / _OTHER_SCALE))
+    held = np.median([usual, batch.untouched.mean(axis=0), level], axis=0)
+    return replace(fit, offset=say * (held - level) @ fit.mapped)
+
+
 def fit_numbers(batch: SiteBatch, fit: SiteFit, labels: SiteLabels, held_out: Array) -> SiteFit:
     """Return `fit` with an offset, new slopes and a linear term, as far as the labels show them.
 
@@ -77,9 +92,8 @@ def fit_numbers(batch: SiteBatch, fit: SiteFit, labels: SiteLabels, held_out: Ar
     offset, untouched, mapped, slopes = np.split(coef, [1, 1 + size, 1 + 2 * size])
     fit = fit.with_weights([fit.untouched + untouched, fit.mapped + mapped])
     linear = (LinearTerm(directions @ slopes, np.zeros(size)), np.eye(size))
-    return replace(
-        fit, offset=offset[0], on_columns=linear if len(slopes) else None, fair=not picked
-    )
+    fit = replace(fit, offset=fit.offset + offset[0], fair=not picked)
+    return replace(fit, on_columns=linear if len(slopes) else None)
 
 
 def _directions(batch: SiteBatch, n_labels: int) -> Array:
