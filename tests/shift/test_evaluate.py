@@ -7,7 +7,8 @@ import mvda
 def test_each_held_out_site_is_also_scored_after_adapt():
     X, y = mvda.datasets.make_views(240, (6, 6), n_classes=2, class_sep=2, random_state=0)
     sites = np.arange(240) // 80
-    X = mvda.Views({name: X[name] + 30 * (sites == 2)[:, None] for name in X.names})
+    gaps = {name: X[name][y == 1].mean(axis=0) - X[name][y == 0].mean(axis=0) for name in X.names}
+    X = mvda.Views({name: X[name] + 3 * gap * (sites == 2)[:, None] for name, gap in gaps.items()})
     model = mvda.LandmarkClassifier(experts=["linear"], random_state=0)
     options = {"sites": sites, "scoring": "accuracy", "baselines": False}
     result = mvda.evaluate(model, X, y, cv="sites", **options)

@@ -89,7 +89,8 @@ def test_no_row_of_the_site_shows_in_the_adapted_model(sites):
         np.random.default_rng(5).normal(size=(15, 300)) + np.eye(3).repeat(100, axis=1)[2],
     )
     X, y = wide(1, 60)
-    adapted, vectors = mvda.adapt(sites.fit(old, labels), X + 2, pd.Series(y)[-3:]), []
+    moves = 2 + np.random.default_rng(6).normal(size=(3, 300))[y]  # these call for self-training
+    adapted, vectors = mvda.adapt(sites.fit(old, labels), X + moves, pd.Series(y)[-3:]), []
 
     class Collector(pickle.Pickler):
         def persistent_id(self, thing):
