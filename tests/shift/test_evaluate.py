@@ -16,5 +16,5 @@ def test_each_held_out_site_is_also_scored_after_adapt():
     model.fit(X[~new], y[~new], sites=sites[~new])
     row = result.by_site.loc[2]
     assert row["adapted"] == pytest.approx(mvda.adapt(model, X[new]).score(X[new], y[new]))
-    assert row["adapted"] > row["score"] + 0.1 and "adapted" in result.to_html().lower()
+    assert row["adapted"] > row["score"] + 0.1 and "after adapting" in result.to_html().lower()
     assert "adapted" not in mvda.evaluate(model, X, y, **options).by_site
