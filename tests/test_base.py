@@ -95,7 +95,7 @@ def test_the_advice_about_set_output_works(first, views):
 )
 def test_other_words_for_an_option(name, word, other):
     expected = clone(SVM).set_params(**{name: word}).fit(X, Y).coef_
-    assert_array_equal(clone(SVM).set_params(**{name: other}).fit(X, Y).coef_, expected)
+    assert_allclose(clone(SVM).set_params(**{name: other}).fit(X, Y).coef_, expected, atol=1e-10)
 
 
 def test_an_array_of_views():

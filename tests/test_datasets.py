@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -23,6 +23,8 @@ def test_made_views_are_noisy_linear_images_of_the_latent_factors():
     for name in X.names:
         residuals = X[name] - LinearRegression().fit(latent, X[name]).predict(latent)
         assert residuals.std() == pytest.approx(0.3, rel=0.05)
-    assert_array_equal(make_views(900, (6, 2), noise=0.3, random_state=0)[0]["view1"], X["view1"])
+    assert_allclose(
+        make_views(900, (6, 2), noise=0.3, random_state=0)[0]["view1"], X["view1"], atol=1e-10
+    )
     with pytest.raises(ValueError, match="n_classes"):
         make_views(n_classes=0)

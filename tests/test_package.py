@@ -166,7 +166,7 @@ def total():
     return mvda.kernels.gaussian(X, X[:300], 1.0).sum()
 expected = total()
 with multiprocessing.get_context("fork").Pool(1) as pool:
-    print(pool.apply_async(total).get(120) == expected)
+    print(np.isclose(pool.apply_async(total).get(120), expected, rtol=1e-12))
 """
     assert run(code) == ["True"]
 

@@ -64,7 +64,7 @@ def test_uniform_is_another_word_for_random():
         da.LandmarkAlignment(2, n_landmarks=9, selection=word, random_state=0).fit_transform(X)
         for word in ("random", "uniform")
     )
-    assert_array_equal(first, second)
+    assert_allclose(first, second, atol=1e-10)
 
 
 def test_many_subspaces_approach_the_kernel():

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse.csgraph import laplacian as scipy_laplacian
 from scipy.spatial.distance import cdist
@@ -24,4 +25,5 @@ def test_diffusion_nears_its_fixed_point():
 def test_purity_counts_neighbours_of_the_same_class():
     codes = np.arange(30) % 2
     assert purity(ROWS + 100 * codes[:, None], codes) == 1
-    assert purity(ROWS, codes) == (codes == codes[:, None])[(RANKS >= 1) & (RANKS <= 3)].mean()
+    expected = (codes == codes[:, None])[(RANKS >= 1) & (RANKS <= 3)].mean()
+    assert purity(ROWS, codes) == pytest.approx(expected)

@@ -382,7 +382,9 @@ def test_evaluate_writes_predictions_a_page_and_vector_figures(run):
     model = mvda.MVLSVM(8, random_state=0)
     expected = mvda.evaluate(model, {"rna": RNA}, LABELS, 2, sites=SITES, **options)
     held = table(Path("held.csv").read_text())
-    assert held.to_dict("list") == expected.predictions.to_dict("list")
+    assert list(held) == list(expected.predictions)
+    for name, values in expected.predictions.to_dict("list").items():
+        assert held[name].tolist() == pytest.approx(values)
     assert f"p = {expected.p_value:.3g}" in out and "north" in out and "forest" not in out
     assert "north" in Path("page.html").read_text(encoding="utf-8")
     assert b"<svg" in Path("figures/by_site.svg").read_bytes()

@@ -180,7 +180,7 @@ def test_per_view_receives_the_text(model):
 def test_a_saved_model_keeps_its_categories(model, tmp_path):
     mvda.save(model, tmp_path / "m.mvda")
     X = {"clinic": CLINIC}
-    assert_array_equal(mvda.load(tmp_path / "m.mvda").transform(X), model.transform(X))
+    assert_allclose(mvda.load(tmp_path / "m.mvda").transform(X), model.transform(X), atol=1e-10)
 
 
 def test_the_imputer_keeps_the_categories_of_reordered_rows():

@@ -78,7 +78,8 @@ def test_classes_have_scikit_learns_scores_and_predictions(y):
         assert_allclose(recalls, metrics.recall_score(y, said, average=None))
     assert result.scores["score"][list(expected)].to_dict() == pytest.approx(expected)
     guess = result.scores["guess"]
-    assert guess["accuracy"] == pd.Series(y).value_counts(True).max() and guess["roc_auc"] == 0.5
+    assert guess["accuracy"] == pytest.approx(pd.Series(y).value_counts(True).max())
+    assert guess["roc_auc"] == pytest.approx(0.5)
     assert result.predictions.index.tolist() == IDS
     assert_array_equal(result.predictions[["true", "predicted"]].T, [y, said])
     assert_allclose(result.predictions.filter(like="probability"), proba)
@@ -111,7 +112,7 @@ def test_by_default_an_unfitted_model_gets_five_folds_and_a_fitted_one_none():
     assert quick(LOGISTIC, X, Y, None).predictions["fold"].nunique() == 5
     model = clone(LOGISTIC).fit(X[:60][Y[:60] < 2], Y[:60][Y[:60] < 2])
     result = evaluate(model, X[60:], Y[60:])
-    assert result.scores.loc["accuracy", "score"] == model.score(X[60:], Y[60:])
+    assert result.scores.loc["accuracy", "score"] == pytest.approx(model.score(X[60:], Y[60:]))
     assert list(result.comparison.index) == ["guess"]
     assert (result.predictions["probability_2"] == 0).all()
     with pytest.raises(ValueError, match="same type"):

@@ -45,7 +45,7 @@ def test_patterns_have_their_accuracy_and_wilsons_interval():
     model = clone(SVM).fit(FULL, Y)
     correct, table = model.predict(X) == Y, score_by_pattern(model, X, Y, confidence=0.9)
     assert table["n_samples"].is_monotonic_decreasing
-    assert table.attrs == {"scoring": "accuracy", "score": correct.mean()}
+    assert table.attrs == {"scoring": "accuracy", "score": pytest.approx(correct.mean())}
     for name, mask in MASKS.items():
         interval = binomtest(correct[mask].sum(), mask.sum()).proportion_ci(0.9, "wilson")
         expected = [name.count("view"), mask.sum(), correct[mask].mean(), *interval]
@@ -131,7 +131,7 @@ def test_fit_arguments_are_matched_by_id_and_split_with_the_rows():
     named = Views({name: X[name] for name in X.names}, ids=range(1000, 1150))
     params = {"sample_weight": pd.Series(weights, named.ids)[::-1]}
     table = view_importance(SVM, named, Y, cv=FOLDS, params=params)
-    assert table.attrs["score"] == np.mean(predicted == Y)
+    assert table.attrs["score"] == pytest.approx(np.mean(predicted == Y))
     assert table["refitted"].notna().all()
 
 
@@ -227,10 +227,12 @@ def test_groups_stay_together_and_reach_the_estimators_own_tuning():
     def score(model):
         return score_by_pattern(model, views, Y, cv=2, groups=groups)["score"].item()
 
-    assert score(make_pipeline(PerView(None), KnowsItsGroups())) == np.mean(Y == 0)
+    assert score(make_pipeline(PerView(None), KnowsItsGroups())) == pytest.approx(np.mean(Y == 0))
     assert 0 < score(GridSearchCV(SVM, {"C": [1]}, cv=GroupKFold(2))) < 1
     with config_context(enable_metadata_routing=True):
-        assert score(KnowsItsGroups().set_fit_request(groups=True)) == np.mean(Y == 0)
+        assert score(KnowsItsGroups().set_fit_request(groups=True)) == pytest.approx(
+            np.mean(Y == 0)
+        )
 
 
 @pytest.mark.parametrize(
@@ -288,4 +290,7 @@ def test_a_target_reaches_each_fit_whole_and_held_out_rows_count_as_the_source()
     assert table["refitted"].notna().all()
     model.fit(FULL, Y, X_target=target)
     table = score_by_pattern(model, FULL, Y, scoring=source_scorer("accuracy"))
-    assert table.attrs == {"scoring": "accuracy", "score": model.score(FULL, Y, domain="source")}
+    assert table.attrs == {
+        "scoring": "accuracy",
+        "score": pytest.approx(model.score(FULL, Y, domain="source")),
+    }

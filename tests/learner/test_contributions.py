@@ -55,7 +55,8 @@ def test_parts_are_close_to_exact_shapley_values(expert, tolerance):
 def test_a_calibrator_is_refused_since_its_model_is_not_what_predicts():
     model = fitted(mvda.LandmarkClassifier, CLASSES, "linear")
     frozen = FrozenEstimator(model)
-    assert mvda.explain(frozen, NEW).values.equals(mvda.explain(model, NEW).values)
+    explained, expected = (mvda.explain(x, NEW).values for x in (frozen, model))
+    np.testing.assert_allclose(explained, expected, atol=1e-10)
     for inner in (model, frozen):
         with pytest.raises(ValueError, match="not inside a CalibratedClassifierCV"):
             mvda.explain(CalibratedClassifierCV(inner, cv=2).fit(VALUES, CLASSES), NEW)

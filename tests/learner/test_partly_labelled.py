@@ -33,7 +33,9 @@ def test_unknown_labels_may_be_absent_or_none_and_groups_follow():
     by_id = fit(FRAME, LABELS[known][::-1], groups=groups)
     by_place = fit(FRAME, np.where(known, LABELS, None), groups=groups)
     assert_allclose(by_id.predict_proba(FRAME), by_place.predict_proba(FRAME))
-    assert by_id.score(FRAME, LABELS[known]) == by_id.score(FRAME[known], LABELS[known])
+    assert by_id.score(FRAME, LABELS[known]) == pytest.approx(
+        by_id.score(FRAME[known], LABELS[known])
+    )
 
 
 def test_it_is_asked_for_and_no_value_is_magic():

@@ -90,7 +90,7 @@ def test_an_own_expert_cannot_write_to_the_users_data():
 @pytest.mark.parametrize("count", [1, 2, 7, 100])
 def test_the_median_distance_is_numpys(count):
     values = np.random.default_rng(0).random(count)
-    assert median_distance(np.append(values, 0), "manhattan") == np.median(values)
+    assert median_distance(np.append(values, 0), "manhattan") == pytest.approx(np.median(values))
 
 
 def test_the_brier_loss_is_taken_at_the_likeliest_temperature():

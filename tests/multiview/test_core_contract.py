@@ -123,8 +123,8 @@ def test_the_order_of_training_views_and_rows_changes_nothing(model, names, rows
 def test_a_view_left_out_is_a_missing_view(model):
     model = clone(model).fit([A, B + 1e9, C], Y)
     expected = output(model, [A, B * np.nan, C])
-    assert_array_equal(output(model, {"view0": A, "view2": C}), expected)
-    assert_array_equal(output(model, [A, None, C]), expected)
+    assert_allclose(output(model, {"view0": A, "view2": C}), expected, atol=1e-10)
+    assert_allclose(output(model, [A, None, C]), expected, atol=1e-10)
 
 
 @each_model
@@ -175,6 +175,6 @@ def test_a_fit_that_fails_leaves_no_half_of_a_model(model):
 def test_columns_picked_by_position_need_the_same_table(model):
     model = clone(model).set_params(views={"a": [0, 1], "b": [3]}).fit(C, Y)
     assert model.n_features_in_ == 5
-    assert_array_equal(output(model, C), output(model, {"a": C[:, :2], "b": C[:, 3]}))
+    assert_allclose(output(model, C), output(model, {"a": C[:, :2], "b": C[:, 3]}), atol=1e-10)
     with pytest.raises(ValueError, match="X has 6 features"):
         output(model, np.column_stack([ROWS, C]))

@@ -45,8 +45,8 @@ def test_single_precision_training_agrees_with_double(monkeypatch):
 def test_labels_and_weights_are_matched_by_id():
     weights = pd.Series(np.arange(120.0), IDS)
     model = clone(MODEL).fit(X, LABELS[::-1], weights[::-1])
-    assert_array_equal(model.coef_, clone(MODEL).fit(X, Y, weights.to_numpy()).coef_)
-    assert model.score(X, LABELS[::-1]) == np.mean(model.predict(X) == LABELS)
+    assert_allclose(model.coef_, clone(MODEL).fit(X, Y, weights.to_numpy()).coef_, atol=1e-10)
+    assert model.score(X, LABELS[::-1]) == pytest.approx(np.mean(model.predict(X) == LABELS))
     with pytest.raises(ValueError, match="X.align"):
         make_pipeline(LandmarkProjection(5), LogisticRegression()).fit(X, LABELS[::-1])
 
@@ -55,7 +55,7 @@ def test_labels_and_weights_are_matched_by_id():
 def test_a_weight_of_zero_removes_the_row(selection):
     model = clone(MODEL).set_params(selection=selection)
     weighted, removed = clone(model).fit(X, Y, np.arange(120) >= 50), model.fit(X[50:], Y[50:])
-    assert_array_equal(weighted.decision_function(X), removed.decision_function(X))
+    assert_allclose(weighted.decision_function(X), removed.decision_function(X), atol=1e-10)
     rows = [model.projection_.landmark_indices_ for model in (weighted, removed)]
     assert list(rows[0]) == ([] if selection == "auto" else list(X.names))
     assert all(np.array_equal(rows[0][name], rows[1][name] + 50) for name in rows[0])

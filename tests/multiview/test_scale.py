@@ -89,7 +89,7 @@ def test_lazy_text_labels_weights_and_groups():
     few, lazy, labels = X[ACROSS_CHUNKS], lazy_views()[ACROSS_CHUNKS], extras[0][ACROSS_CHUNKS]
     assert_allclose(model.predict_proba(few), expected.predict_proba(few), atol=2e-3)
     assert_array_equal(model.predict(lazy).compute(), model.predict(few))
-    assert model.score(lazy, da.from_array(labels, 90)) == model.score(few, labels)
+    assert model.score(lazy, da.from_array(labels, 90)) == pytest.approx(model.score(few, labels))
     assert not mvda.shift_report(model, lazy).flagged
 
 

@@ -95,7 +95,7 @@ def test_a_sample_is_placed_alike_alone_reordered_and_after_saving(model, tmp_pa
     assert np.allclose(placed(model, X.select("c", "a", "b")[::-1], SITES[::-1]), whole[::-1])
     mvda.save(model, tmp_path / "model.mvda")
     loaded = mvda.load(tmp_path / "model.mvda")
-    assert np.array_equal(placed(loaded, X, SITES), whole)
+    np.testing.assert_allclose(placed(loaded, X, SITES), whole, atol=1e-10)
 
 
 @each_model

@@ -147,6 +147,12 @@ def ordered():
     return mvda.LandmarkClassifier(6, random_state=0).fit(as_views(train), y), new
 
 
+def twin_columns():
+    rows = np.tile(np.random.default_rng(0).normal(size=(60, 8)), 2)
+    new = {"dense": np.where(np.eye(12, 16), np.nan, rows[48:])}
+    return mvda.LandmarkImputer(6, random_state=0).fit({"dense": rows[:48]}), new
+
+
 def searched():
     model = mvda.adaptation.AdaptedClassifier(mvda.adaptation.SubspaceAlignment(2))
     search = GridSearchCV(model, {}, scoring=mvda.adaptation.source_scorer(), cv=2)
@@ -175,6 +181,7 @@ def cases():
         "LandmarkClassifier-partly": partly_labelled,
         "LandmarkClassifier-labels": partial(adapted_with_labels, "LandmarkClassifier"),
         "LandmarkRegressor-labels": partial(adapted_with_labels, "LandmarkRegressor"),
+        "LandmarkImputer-neighbours": twin_columns,
         "source_scorer": searched,
     }
 

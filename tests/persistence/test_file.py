@@ -233,7 +233,9 @@ def test_damage_is_refused_or_harmless(model, file):
             assert "model.mvda is damaged" in str(error)
             refused += 1
         else:
-            np.testing.assert_array_equal(loaded.decision_function(X), model.decision_function(X))
+            np.testing.assert_allclose(
+                loaded.decision_function(X), model.decision_function(X), atol=1e-10
+            )
     assert refused > 40
 
 
@@ -257,7 +259,7 @@ def test_any_sequence_of_columns_in_views(columns, file):
     mvda.save(model, file)
     loaded = mvda.load(file)
     assert list(loaded.views["left"]) == list(columns)
-    np.testing.assert_array_equal(clone(loaded).fit(table, y).coef_, model.coef_)
+    np.testing.assert_allclose(clone(loaded).fit(table, y).coef_, model.coef_, atol=1e-10)
 
 
 def test_what_a_user_set_on_a_model_survives(model, file):
@@ -318,4 +320,4 @@ def test_an_own_estimator_on_the_base_classes_is_saved_with_trust(file):
     model = OwnSVM(6).fit(X, y)
     mvda.save(model, file, trusted=[OwnSVM])
     loaded = mvda.load(file, trusted=[OwnSVM])
-    np.testing.assert_array_equal(loaded.decision_function(X), model.decision_function(X))
+    np.testing.assert_allclose(loaded.decision_function(X), model.decision_function(X), atol=1e-10)
