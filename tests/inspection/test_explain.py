@@ -56,7 +56,7 @@ def test_a_damped_view_credits_the_columns_and_not_their_mixtures(unit_length):
     scaling = Scaling(False, np.zeros(5), True, np.ones(5), unit_length, False, damping)
     landmarks = Landmarks.of("view0", "squared_euclidean", scaling, RNG.normal(size=(7, 5)))
     rows, slopes = RNG.normal(size=(4, 5)) * [1, 1, 0, 1, 1], RNG.normal(size=(4, 7))
-    parts = ScaledView(landmarks, 1.0).contributions(mvda.Views([rows]), np.arange(7), slopes)
+    parts = ScaledView(landmarks, 1.0).contributions(mvda.Views([rows]), np.arange(7), slopes, 0.0)
     changes = landmarks.compare(rows) - landmarks.norms
     assert_allclose(parts.sum(axis=1), np.sum(slopes * changes, axis=1))
     assert not parts[:, 2].any()

@@ -52,7 +52,7 @@ def test_categories_are_still_learned_by_heart(kind):
 def test_given_groups_are_taken_as_they_are():
     _, copies, rows, y, _ = replicated(0)
     model = mvda.LandmarkClassifier(random_state=0).fit(copies, y[rows], groups=np.arange(300))
-    assert len(np.unique(model.record_.stand_ins.groups)) == 300
+    assert len(np.unique(model.record_.held_out.groups)) == 300
 
 
 LINE, GRID = RNG.random((300, 1)), RNG.integers(4, size=(300, 3))
