@@ -1,5 +1,6 @@
 """How far apart two domains are."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,9 +65,11 @@ def separability(judge: Any, rows: Any, rng: np.random.RandomState) -> float:
     """The proxy A-distance by one classifier. The first half of the rows is the source's."""
     is_target = np.repeat([0, 1], rows.shape[0] // 2)
     folds = splitter(_FOLDS, rng.randint(2**31 - 1), stratified=True, grouped=False)
-    scores = cross_val_score(
-        judge, rows, is_target, cv=folds, scoring="accuracy", error_score="raise"
-    )
+    # Its warnings would be about labels that the user never gave.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        scores = cross_val_score(
+            judge, rows, is_target, cv=folds, scoring="accuracy", error_score="raise"
+        )
     return max(0.0, 4 * float(scores.mean()) - 2)
 
 

@@ -94,7 +94,7 @@ def explain(model: Any, X: ViewsLike, target: Any = None, *, verbose: bool = Fal
     if not isinstance(last, Learner):
         advice = " It can be an expert of one: experts=[estimator]."
         raise TypeError(
-            "explain needs a LandmarkClassifier, LandmarkRegressor or LandmarkSurvival, not a "
+            "explain needs a LandmarkClassifier or another default model, not a "
             f"{type(last).__name__}.{advice * isinstance(last, ClassifierMixin | RegressorMixin)}"
         )
     if np.ndim(target):

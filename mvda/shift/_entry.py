@@ -11,7 +11,7 @@ from mvda._types import ViewsLike
 from mvda.data import Views, as_views
 from mvda.learner import Learner
 
-_SUPPORTED = "a fitted LandmarkClassifier, LandmarkRegressor or LandmarkSurvival"
+_SUPPORTED = "a fitted LandmarkClassifier or another default model"
 
 
 def learner_and_input(model: Any, X: ViewsLike) -> tuple[Learner, ViewsLike]:

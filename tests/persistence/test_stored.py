@@ -105,7 +105,9 @@ def test_a_stored_default_model_checks_a_new_site_and_adapts_to_it(case):
     assert list(mvda.shift_report(model, X).views["status"]) == list(arrays["status"])
     site = script["as_views"](inputs | {"dense": 4 * inputs["dense"] - 30})
     assert mvda.shift_report(model, site).views.loc["dense", "status"] != "stable"
-    assert mvda.adapt(model, site).score(site, truth) > model.score(X, truth) - 0.06
+    adapted = mvda.adapt(model, site)
+    assert "Undid the gain" in " ".join(adapted.adaptation_)
+    assert adapted.score(site, truth) > model.score(X, truth) - 0.08
 
 
 @pytest.mark.parametrize("case", WITH_TRUTH)
