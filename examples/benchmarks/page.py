@@ -28,9 +28,8 @@ stated. mvda's methods and defaults were developed on these data sets, so expect
 yours."""
 #: A table keeps this mark in its first heading until it is measured again.
 OLDER = "†"
-OLDER_CAVEAT = (
-    f"A table marked {OLDER} was measured with release 0.2.0, whose landmarks were samples."
-)
+OLDER_CAVEAT = f"""A table marked {OLDER} was measured with release 0.2.0, whose landmarks were
+samples, and with imml 0.6.0, mofapy2 0.7.5, shap 0.51.0 and skada 0.6.0."""
 
 
 def name_of(table):

@@ -106,7 +106,7 @@ def test_a_stored_default_model_checks_a_new_site_and_adapts_to_it(case):
     site = script["as_views"](inputs | {"dense": 4 * inputs["dense"] - 30})
     assert mvda.shift_report(model, site).views.loc["dense", "status"] != "stable"
     adapted = mvda.adapt(model, site)
-    assert "Undid the gain" in " ".join(adapted.adaptation_)
+    assert "view 'dense'" in " ".join(adapted.adaptation_)
     assert adapted.score(site, truth) > model.score(X, truth) - 0.08
 
 

@@ -221,5 +221,5 @@ def test_labels_of_any_type_name_the_mix():
 def test_unsupported_models_are_refused(function, model):
     with pytest.raises(NotFittedError, match="call fit first"):
         function(mvda.LandmarkClassifier(), SITE)
-    with pytest.raises(ValueError, match="LandmarkSurvival, not a MVLSVM"):
+    with pytest.raises(ValueError, match="default model, not a MVLSVM"):
         function(mvda.MVLSVM(), SITE)
