@@ -272,7 +272,7 @@ def _columns(page: Page, result: Evaluation) -> None:
     )
     page.table(top, about + _shown(used), formats={"importance": "#.3g", "direction": "+.2f"})
     draw = _drawing(feature_importance, top)
-    names = top.reset_index().drop(columns=["importance", "direction"]).astype(str)
+    names = top.reset_index().drop(columns=["importance", "direction"]).map(str)
     # Room for the labels, whose parts are each cut at about 20 characters.
     width = max(_WIDTH, 2.4 + 0.085 * names.map(len).clip(upper=20).sum(axis=1).max())
     page.figure(
