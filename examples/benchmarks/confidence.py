@@ -54,9 +54,9 @@ NUMBERS = {
 
 
 def cases(data, small):
-    """(name, training rows, seed): three halves of each set, and eight small cohorts of some."""
-    cohorts = product(small, (40, 80), range(8))
-    return few(product(data, ["half"], range(3))) + few(cohorts)
+    """(name, training rows, seed): one half of each set, and three small cohorts of some."""
+    cohorts = product(small, (40, 80), range(3))
+    return few(product(data, ["half"], [0])) + few(cohorts)
 
 
 def split(data, name, size, seed):
@@ -143,8 +143,8 @@ def part(runs, key):
 
 def prediction_sets():
     """How often, in %, a 90 % set holds the true class: the mean over the classes, and the class
-    that fares worst. The model trains on a random half of at most 1,000 rows (three draws), or on
-    40 or 80 rows (eight draws). MAPIE's cross-conformal sets surround the best of four random
+    that fares worst. The model trains on a random half of at most 1,000 rows (one draw), or on
+    40 or 80 rows (three draws). MAPIE's cross-conformal sets surround the best of four random
     forests; they aim at 90 % of all samples and not of each class, and may be empty. mvda's never
     are, so they cover more than stated where the model is right more often than that.
     """
