@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import public_sets as sets
 from measuring import each, few, peer, size
+from sklearn import config_context
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from tabulating import by_row, means, with_mean
@@ -71,10 +72,10 @@ def peers(table, y, new_table):
             min(30, old.shape[1], len(new)), random_state=0
         ),
     }.items():
-        pipeline = skada.make_da_pipeline(adapter, search.best_estimator_)
-        predictions[f"skada, {name}"] = pipeline.fit(**baselines.skada_input(old, y, new)).predict(
-            new
-        )
+        with config_context(enable_metadata_routing=True):  # a worker does not keep skada's setting
+            pipeline = skada.make_da_pipeline(adapter, search.best_estimator_)
+            pipeline.fit(**baselines.skada_input(old, y, new))
+            predictions[f"skada, {name}"] = pipeline.predict(new)
     return predictions
 
 
